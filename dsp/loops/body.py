@@ -1,0 +1,108 @@
+"""Describes one iteration of an HVX loop: instructions over values that have no registers yet."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+class Unit(Enum):
+    """What an instruction occupies in a packet, by the rules of v68. Later cores allow more."""
+
+    ALU = "any one vector unit"
+    ALU_PAIR = "both multipliers, or the shifter and the permuter"
+    MULTIPLY = "one multiplier"
+    MULTIPLY_PAIR = "both multipliers"
+    SHIFT = "the shifter"
+    PERMUTE_PAIR = "the shifter and the permuter"
+    LOAD = "the vector load port and any one vector unit"
+    LOAD_FORWARD = "the vector load port; the data lasts for its packet only"
+    STORE = "the vector store port and any one vector unit"
+    SCALAR_LOAD = "a memory slot"
+
+
+@dataclass(eq=False)
+class Value:
+    """A temporary, or with a `name`, a variable that outlives the iteration."""
+
+    bank: str  # "v" or "r"
+    width: int = 1  # In registers.
+    name: str = ""
+    whole: "Value | None" = None  # The pair that this is half of.
+    half: int = 0
+
+    def __getitem__(self, half: int) -> "Value":
+        return Value(self.bank, whole=self, half=half)
+
+    @property
+    def root(self) -> "Value":
+        return self.whole or self
+
+    @property
+    def parts(self) -> list[tuple["Value", int]]:
+        return [(self.root, self.half + i) for i in range(self.width)]
+
+
+@dataclass
+class Instruction:
+    """`text` names the operands by position: first those written, then those only read."""
+
+    unit: Unit
+    text: str
+    writes: list[Value]
+    reads: list[Value]
+
+
+@dataclass
+class Body:
+    """The body of a C function that runs `count` iterations. Steps are in an order that works."""
+
+    name: str
+    parameters: str
+    steps: list[list[Instruction]] = field(default_factory=list)  # A step shares one packet.
+    variables: dict[Value, tuple[str, str]] = field(default_factory=dict)  # Constraint and C text.
+    constants: dict[int, Value] = field(default_factory=dict)
+    stride: Value | None = None
+
+    def variable(self, bank: str, expression: str, *, changes: bool = False) -> Value:
+        value = Value(bank, name=f"%[x{len(self.variables)}]")
+        self.variables[value] = ("+&" + bank if changes else bank, expression)
+        return value
+
+    def constant(self, number: int) -> Value:
+        """Constants take the lowest registers, which are the only ones that some shifts can name."""
+        return self.constants.setdefault(number, Value("r", name=f"r{len(self.constants)}"))
+
+    def update(self, unit: Unit, text: str, target: Value, *reads: Value) -> Value:
+        self.steps.append([Instruction(unit, text, [target], list(reads))])
+        return target
+
+    def vector(self, unit: Unit, text: str, *reads: Value, width: int = 1) -> Value:
+        return self.update(unit, text, Value("v", width), *reads)
+
+    def load_scalars(self, address: str, pointer: Value, width: int) -> Value:
+        """`address` is what follows the pointer, such as "++#8"."""
+        result = Value("r", width)
+        text = f"{{0}} = mem{'d' if width == 2 else 'w'}({{1}}{address})"
+        self.steps.append([Instruction(Unit.SCALAR_LOAD, text, [result, pointer], [])])
+        return result
+
+    def load(self, pointer: Value, step: str = "#1") -> Value:
+        result = Value("v")
+        self.steps.append(
+            [Instruction(Unit.LOAD, f"{{0}} = vmem({{1}}++{step})", [result, pointer], [])]
+        )
+        return result
+
+    def forward(self, pointer: Value, users: int, step: str = "#1") -> None:
+        """Loads FORWARDED for the last `users` steps, which become one, and saves a vector unit."""
+        self.update(Unit.LOAD_FORWARD, f"{FORWARDED}.tmp = vmem({{0}}++{step})", pointer)
+        self.join(users + 1)
+
+    def join(self, count: int) -> None:
+        """Makes the last steps, which must not depend on each other, share a packet."""
+        self.steps[-count:] = [[i for step in self.steps[-count:] for i in step]]
+
+    def store(self, pointer: Value, value: Value) -> None:
+        self.update(Unit.STORE, "vmem({0}++#1) = {1}", pointer, value)
+
+
+FORWARDED = "v31"

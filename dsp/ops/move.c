@@ -1,0 +1,107 @@
+// Ops that move data: copy, gather and scatter.
+#include "dsp/kernels/convert.h"
+#include "dsp/ops/op.h"
+#include "dsp/ops/pieces.h"
+
+static bool is_rows(const hl_wire_tensor *t) {
+    return hl_is_rows_of(t, t->type);
+}
+
+static bool can_convert(const hl_wire_tensor *y, const hl_wire_tensor *x) {
+    return y->dims[0] == x->dims[0] && is_rows(y) && is_rows(x) &&
+           (y->type == x->type || hl_converter(y->type, x->type));
+}
+
+static void convert(void *y, uint32_t y_type, const void *x, uint32_t x_type, uint32_t count) {
+    if (y_type == x_type)
+        hl_copy_hvx(y, x, hl_wire_units(y_type, count) * hl_wire_unit_bytes(y_type));
+    else
+        hl_converter(y_type, x_type)(y, x, count);
+}
+
+static bool copy_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
+    const bool movable = y->type == x->type && y->type != HL_WIRE_BYTES;
+    return hl_same_from_axis(y, x, 0) && (movable || can_convert(y, x));
+}
+
+HL_INLINE void copy_stretch(const hl_step *step, hl_index index, uint32_t first, uint32_t count) {
+    const hl_wire_tensor *y = &step->command.operands[0], *x = &step->command.operands[1];
+    void *to = hl_element(step, 0, index, first);
+    const void *from = hl_element(step, 1, index, first);
+    if (is_rows(y) && is_rows(x))
+        convert(to, y->type, from, x->type, count);
+    else
+        hl_copy_strided_scalar(to, y->strides[0], from, x->strides[0], hl_wire_unit_bytes(y->type),
+                               hl_wire_units(y->type, count));
+}
+
+static bool copy_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    hl_for_each_stretch(step, share, copy_stretch);
+    return true;
+}
+
+// `rows` holds one row of `table` for each of the `indices`.
+static bool check_indexed(const hl_wire_tensor *table, const hl_wire_tensor *rows,
+                          const hl_wire_tensor *indices) {
+    return (indices->type == HL_WIRE_I32 || indices->type == HL_WIRE_I64) &&
+           hl_same_from_axis(indices, rows, 1) && hl_same_from_axis(table, rows, 2);
+}
+
+// Turns the index of a row into that of the table's row which it names. The host can still write
+// the indices, so each is read once.
+static bool look_up(const hl_step *step, const hl_wire_tensor *table, hl_index *index) {
+    const volatile uint32_t *words = hl_row(step, 2, *index);
+    const uint32_t high = step->command.operands[2].type == HL_WIRE_I64 ? words[1] : 0;
+    index->at[1] = words[0];
+    return high == 0 && index->at[1] < hl_min_u32(table->dims[1], INT32_MAX);
+}
+
+static bool gather_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0], *table = &command->operands[1];
+    return can_convert(y, table) && check_indexed(table, y, &command->operands[2]);
+}
+
+static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    const hl_wire_tensor *y = &step->command.operands[0], *table = &step->command.operands[1];
+    hl_index index = hl_row_index(share->begin, y);
+    for (uint32_t row = share->begin; row < share->end; row++, hl_next_row(&index, y->dims)) {
+        hl_index source = index;
+        if (!look_up(step, table, &source))
+            return false;
+        convert(hl_row(step, 0, index), y->type, hl_row(step, 1, source), table->type, y->dims[0]);
+    }
+    return true;
+}
+
+static bool scatter_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *table = &command->operands[0], *x = &command->operands[1];
+    return can_convert(table, x) && check_indexed(table, x, &command->operands[2]);
+}
+
+static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    const hl_wire_tensor *table = &step->command.operands[0], *x = &step->command.operands[1];
+    const uint32_t row_bytes = hl_wire_units(table->type, table->dims[0]) * table->strides[0];
+    const bool single_halves = row_bytes == sizeof(uint16_t) && x->type == table->type;
+    uint32_t low = UINT32_MAX, high = 0, row = share->begin;
+    for (hl_index index = hl_row_index(row, x); row < share->end; row++) {
+        hl_index target = index;
+        if (!look_up(step, table, &target))
+            break;
+        uint8_t *to = hl_row(step, 0, target);
+        if (single_halves) // A transposed cache is written an element at a time.
+            *(uint16_t *)to = *(const uint16_t *)hl_row(step, 1, index);
+        else
+            convert(to, table->type, hl_row(step, 1, index), x->type, x->dims[0]);
+        low = hl_min_u32(low, (uint32_t)(to - step->data[0]));
+        high = hl_max_u32(high, (uint32_t)(to - step->data[0]) + row_bytes);
+        hl_next_row(&index, x->dims);
+    }
+    share->written_offset = low;
+    share->written_bytes = high > low ? high - low : 0;
+    return row == share->end;
+}
+
+const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run};
+const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run};
+const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run};

@@ -1,0 +1,170 @@
+// Checking a command list and binding it. After this, no command can leave its buffers.
+#include "dsp/runtime/firmware.h"
+#include "dsp/runtime/program.h"
+#include "wire/tasks.h"
+
+static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
+    [HL_WIRE_COPY] = &hl_dsp_copy,           [HL_WIRE_GATHER] = &hl_dsp_gather,
+    [HL_WIRE_SCATTER] = &hl_dsp_scatter,     [HL_WIRE_UNARY] = &hl_dsp_unary,
+    [HL_WIRE_BINARY] = &hl_dsp_binary,       [HL_WIRE_RMS_NORM] = &hl_dsp_rms_norm,
+    [HL_WIRE_SOFTMAX] = &hl_dsp_softmax,     [HL_WIRE_ROPE] = &hl_dsp_rope,
+    [HL_WIRE_PACK_ROWS] = &hl_dsp_pack_rows, [HL_WIRE_PACK_TILES] = &hl_dsp_pack_tiles,
+    [HL_WIRE_MATMUL] = &hl_dsp_matmul,       [HL_WIRE_ATTENTION] = &hl_dsp_attention,
+};
+
+static bool refuse(hl_wire_reply *reply, uint32_t status, uint32_t value) {
+    reply->status = status;
+    reply->value = value;
+    return false;
+}
+
+static bool check_tensor(hl_program *program, const hl_wire_tensor *t, bool written) {
+    if (t->binding >= program->binding_count || t->type >= HL_WIRE_TYPE_COUNT)
+        return false;
+    if (hl_wire_is_blocked(t->type) && t->dims[0] % HL_BLOCK != 0)
+        return false;
+    uint64_t elements = 1;
+    uint32_t address_bits = t->offset;
+    for (int axis = 0; axis < HL_WIRE_RANK; axis++) {
+        elements *= t->dims[axis];
+        if (elements == 0 || elements > UINT32_MAX)
+            return false;
+        if (axis > 0 || t->type != HL_WIRE_BYTES)
+            address_bits |= t->strides[axis];
+    }
+    hl_binding *binding = &program->bindings[t->binding];
+    const uint32_t alignment = hl_wire_alignment(t->type);
+    binding->alignment = hl_max_u32(binding->alignment, alignment);
+    if ((address_bits & (alignment - 1)) != 0 ||
+        t->offset + hl_wire_extent(t) > binding->wire.bytes)
+        return false;
+    // An output that fits only by overlapping itself could keep the DSP busy for hours.
+    const uint64_t units = hl_wire_units(t->type, (uint32_t)elements);
+    return !written || (binding->wire.role != HL_WIRE_READ_ONLY &&
+                        units * hl_wire_unit_bytes(t->type) <= binding->wire.bytes);
+}
+
+static bool check_command(hl_program *program, const hl_wire_command *command) {
+    if (command->op >= HL_WIRE_OP_COUNT || command->barrier > 1 ||
+        command->first_worker >= program->workers)
+        return false;
+    const hl_dsp_op *op = ops[command->op];
+    if (command->operand_count < op->least_operands || command->operand_count > op->most_operands)
+        return false;
+    for (uint32_t i = 0; i < command->operand_count; i++)
+        if (!check_tensor(program, &command->operands[i], i == 0))
+            return false;
+    return op->check(command, program->workers);
+}
+
+static void deal_tasks(hl_step *step, uint32_t workers) {
+    const uint32_t tasks = hl_wire_task_count(&step->command);
+    const uint32_t each = tasks / workers, spare = tasks - each * workers;
+    uint32_t worker = step->command.first_worker, next = 0;
+    for (uint32_t i = 0; i < workers; i++) {
+        hl_share *share = &step->shares[worker];
+        *share = (hl_share){.begin = next, .end = next + each + (i < spare)};
+        next = share->end;
+        worker = worker + 1 == workers ? 0 : worker + 1;
+    }
+}
+
+static void link_steps(hl_program *program) {
+    for (hl_step *step = program->steps + program->step_count; step-- != program->steps;) {
+        for (uint32_t worker = 0; worker < program->workers; worker++) {
+            step->shares[worker].next = program->first_steps[worker];
+            if (step->shares[worker].begin != step->shares[worker].end)
+                program->first_steps[worker] = step;
+        }
+        step->next_output = program->first_output;
+        if (program->bindings[step->command.operands[0].binding].wire.role == HL_WIRE_OUTPUT)
+            program->first_output = step;
+    }
+}
+
+static bool read_list(hl_program *program, const uint8_t *at, hl_wire_reply *reply) {
+    for (uint32_t i = 0; i < program->binding_count; i++, at += sizeof(hl_wire_binding)) {
+        hl_binding *binding = &program->bindings[i];
+        *binding = (hl_binding){.alignment = 1};
+        memcpy(&binding->wire, at, sizeof binding->wire);
+        if (binding->wire.role >= HL_WIRE_ROLE_COUNT)
+            return refuse(reply, HL_WIRE_BAD_BINDING, i);
+    }
+    for (uint32_t i = 0; i < program->step_count; i++, at += sizeof(hl_wire_command)) {
+        hl_step *step = &program->steps[i];
+        memcpy(&step->command, at, sizeof step->command);
+        if (!check_command(program, &step->command))
+            return refuse(reply, HL_WIRE_BAD_COMMAND, i);
+        step->run = ops[step->command.op]->run;
+        for (uint32_t operand = 0; operand < HL_WIRE_OPERANDS; operand++)
+            step->data[operand] = NULL;
+        deal_tasks(step, program->workers);
+        program->last_stage += step->command.barrier;
+        step->stage = program->last_stage;
+    }
+    link_steps(program);
+    return true;
+}
+
+hl_program *hl_program_load(const uint8_t *bytes, uint32_t size, uint32_t workers,
+                            hl_wire_reply *reply) {
+    hl_wire_program header = {0};
+    if (size >= sizeof header)
+        memcpy(&header, bytes, sizeof header);
+    if (header.binding_count > HL_WIRE_MAX_BINDINGS ||
+        header.command_count > HL_WIRE_MAX_COMMANDS ||
+        size != sizeof header + header.binding_count * sizeof(hl_wire_binding) +
+                    header.command_count * sizeof(hl_wire_command)) {
+        refuse(reply, HL_WIRE_BAD_REQUEST, 0);
+        return NULL;
+    }
+    const size_t steps_bytes = header.command_count * sizeof(hl_step);
+    const size_t bindings_bytes = header.binding_count * sizeof(hl_binding);
+    uint8_t *memory =
+        memalign(_Alignof(hl_step), steps_bytes + bindings_bytes + sizeof(hl_program));
+    if (!memory) {
+        refuse(reply, HL_WIRE_NO_MEMORY, 0);
+        return NULL;
+    }
+    hl_program *program = (hl_program *)(memory + steps_bytes + bindings_bytes);
+    *program = (hl_program){
+        .binding_count = header.binding_count,
+        .step_count = header.command_count,
+        .workers = workers,
+        .bindings = (hl_binding *)(memory + steps_bytes),
+        .steps = (hl_step *)memory,
+    };
+    if (read_list(program, bytes + sizeof header, reply))
+        return program;
+    hl_program_destroy(program);
+    return NULL;
+}
+
+void hl_program_destroy(hl_program *program) {
+    if (program)
+        free(program->steps); // The start of the one allocation.
+}
+
+bool hl_program_bind(hl_program *program, const hl_mappings *mappings, const uint8_t *places,
+                     hl_wire_reply *reply) {
+    program->bound = false;
+    for (uint32_t i = 0; i < program->binding_count; i++) {
+        hl_binding *binding = &program->bindings[i];
+        hl_wire_place place;
+        memcpy(&place, places + i * sizeof place, sizeof place);
+        const uint64_t bytes = (uint64_t)binding->wire.bytes + HL_WIRE_OVERREAD_BYTES;
+        binding->base = hl_mappings_find(mappings, place, bytes);
+        if (!binding->base || ((uintptr_t)binding->base & (binding->alignment - 1)) != 0)
+            return refuse(reply, HL_WIRE_BAD_BINDING, i);
+    }
+    for (uint32_t i = 0; i < program->step_count; i++) {
+        hl_step *step = &program->steps[i];
+        for (uint32_t j = 0; j < step->command.operand_count; j++) {
+            const hl_wire_tensor *t = &step->command.operands[j];
+            step->data[j] = program->bindings[t->binding].base + t->offset;
+        }
+    }
+    program->bound = true;
+    program->bound_at = mappings->removals;
+    return true;
+}

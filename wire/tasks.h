@@ -1,0 +1,52 @@
+// How a command divides into tasks. The host balances them, and the DSP counts them again.
+// A task's result never depends on which worker runs it, or on how many workers there are.
+#ifndef HL_WIRE_TASKS_H
+#define HL_WIRE_TASKS_H
+
+#include "wire/commands.h"
+
+enum {
+    HL_PIECE_ELEMENTS = 128, // Elementwise commands: a task is this much of a row.
+    HL_MATMUL_ROWS = 64,     // A task is one tile of weights against this many rows.
+    HL_ATTENTION_TOKENS = 16,
+    HL_ATTENTION_MAX_HEADS = 8,
+    HL_ATTENTION_KEYS = 512, // Keys are converted to fixed point this many at a time.
+    HL_ATTENTION_SLICE = 64, // The channels in one vector.
+    HL_ATTENTION_MAX_CHANNELS = 1 << 14,
+};
+
+// The command must be valid.
+static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
+    const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
+    switch (command->op) {
+    case HL_WIRE_COPY:
+    case HL_WIRE_UNARY:
+    case HL_WIRE_BINARY:
+    case HL_WIRE_RMS_NORM: // In these two, workers that share a row each read all of it.
+    case HL_WIRE_PACK_ROWS:
+        return hl_wire_rows(x) * hl_ceil_div(x->dims[0], HL_PIECE_ELEMENTS);
+    case HL_WIRE_SCATTER:
+        return hl_wire_rows(x);
+    case HL_WIRE_PACK_TILES:
+        return hl_ceil_div(x->dims[1], HL_TILE_COLUMNS) * x->dims[2] * x->dims[3];
+    case HL_WIRE_MATMUL:
+        return hl_ceil_div(y->dims[0], HL_TILE_COLUMNS) * hl_ceil_div(y->dims[1], HL_MATMUL_ROWS) *
+               y->dims[2] * y->dims[3];
+    case HL_WIRE_ATTENTION:
+        return hl_ceil_div(y->dims[1], HL_ATTENTION_TOKENS) * (y->dims[2] / command->size) *
+               y->dims[3];
+    default:
+        return hl_wire_rows(y);
+    }
+}
+
+// One worker's scratch memory for attention. Per slice: converted keys or values and their
+// exponents, and two vectors for each query of a task.
+static inline uint32_t hl_attention_scratch_bytes(uint32_t key_channels, uint32_t value_channels) {
+    const uint32_t slices = hl_ceil_div(key_channels, HL_ATTENTION_SLICE) +
+                            hl_ceil_div(value_channels, HL_ATTENTION_SLICE);
+    const uint32_t queries = HL_ATTENTION_TOKENS * HL_ATTENTION_MAX_HEADS;
+    return slices * (HL_ATTENTION_KEYS + 1 + 2 * queries) * HL_VECTOR_BYTES;
+}
+
+#endif

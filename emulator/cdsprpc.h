@@ -1,0 +1,38 @@
+// What the emulated libcdsprpc.so exports: FastRPC's interface, and one function of its own.
+#ifndef EMU_CDSPRPC_H
+#define EMU_CDSPRPC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct remote_arg {
+    void *data;
+    size_t size;
+} remote_arg;
+
+enum { EMU_CDSP_DOMAIN = 3 };
+
+#pragma GCC visibility push(default)
+
+void *rpcmem_alloc(int heap, uint32_t flags, int bytes);
+void *rpcmem_alloc2(int heap, uint32_t flags, size_t bytes);
+void rpcmem_free(void *memory);
+int rpcmem_to_fd(void *memory);
+int fastrpc_mmap(int domain, int fd, void *address, int offset, size_t bytes, int flags);
+int fastrpc_munmap(int domain, int fd, void *address, size_t bytes);
+
+int remote_session_control(uint32_t request, void *data, uint32_t bytes);
+int remote_handle_control(uint32_t request, void *data, uint32_t bytes);
+int remote_handle64_control(uint64_t handle, uint32_t request, void *data, uint32_t bytes);
+int remote_handle64_open(const char *uri, uint64_t *out_handle);
+int remote_handle64_invoke(uint64_t handle, uint32_t scalars, remote_arg *args);
+int remote_handle64_close(uint64_t handle);
+
+// Chooses the chip for the handles that are opened from now on. Returns 0, or else writes to `why`
+// what keeps the emulator from running, and the fix.
+int hexlift_emulator_play(uint32_t hexagon_version, uint32_t hvx_contexts, uint32_t vtcm_bytes,
+                          char *why, size_t why_bytes);
+
+#pragma GCC visibility pop
+
+#endif

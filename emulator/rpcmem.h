@@ -1,0 +1,9 @@
+#ifndef EMU_RPCMEM_H
+#define EMU_RPCMEM_H
+
+#include <stdint.h>
+
+// The size of the buffer with this descriptor, if fastrpc_mmap has offered it to the DSP; else 0.
+uint32_t emu_offered_bytes(int fd);
+
+#endif

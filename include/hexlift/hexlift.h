@@ -1,0 +1,11 @@
+// hexlift runs neural networks on Qualcomm's Hexagon NPU. This header brings in the whole API.
+#ifndef HEXLIFT_H
+#define HEXLIFT_H
+
+#include "hexlift/backend.h"
+#include "hexlift/error.h"
+#include "hexlift/graph.h"
+#include "hexlift/options.h"
+#include "hexlift/report.h"
+
+#endif

@@ -1,0 +1,30 @@
+// The report: what ran where. It is written as JSON to the file that the option `report` names,
+// when the backend is destroyed or the process exits.
+#ifndef HEXLIFT_REPORT_H
+#define HEXLIFT_REPORT_H
+
+#include "hexlift/backend.h"
+
+// Records that a node was left to the framework's CPU code. `reason` says what would help.
+HL_API void hl_report_declined(hl_backend *backend, const char *name, const char *op,
+                               const char *reason);
+
+// Writes the report now, if the option is set. The file is replaced whole or not at all.
+HL_API hl_status hl_report_write(hl_backend *backend, hl_error *err);
+
+typedef enum hl_total {
+    HL_TOTAL_PLACED = 0,   // Distinct nodes.
+    HL_TOTAL_DECLINED = 1, // Distinct nodes.
+    HL_TOTAL_RUNS = 2,
+    HL_TOTAL_PLANS = 3, // The graphs that had to be planned.
+    HL_TOTAL_RPC_CALLS = 4,
+    HL_TOTAL_MACS = 5,
+    // Only the emulator counts these two. Packets are not cycles.
+    HL_TOTAL_PACKETS = 6,          // Of all threads, waiting left out.
+    HL_TOTAL_CRITICAL_PACKETS = 7, // Of the slowest thread between barriers, summed over them.
+} hl_total;
+
+// A total so far, or 0 if the route cannot count it.
+HL_API uint64_t hl_report_total(hl_backend *backend, hl_total total);
+
+#endif

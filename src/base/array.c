@@ -1,0 +1,26 @@
+#include "src/base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool hl_array_reserve(void *items_pointer, size_t *capacity, size_t count, size_t extra,
+                      size_t item_bytes) {
+    if (*capacity > 0 && extra <= *capacity - count)
+        return true;
+    size_t wanted, bytes;
+    if (__builtin_add_overflow(count + count / 2 + 8, extra, &wanted) ||
+        __builtin_mul_overflow(wanted, item_bytes, &bytes))
+        return false;
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    items = realloc(items, bytes);
+    if (!items)
+        return false;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = wanted;
+    return true;
+}
+
+void *hl_zeroed(size_t count, size_t item_bytes) {
+    return calloc(count > 0 ? count : 1, item_bytes);
+}

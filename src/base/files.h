@@ -1,0 +1,24 @@
+// Each function returns 0 or an errno value.
+#ifndef HL_BASE_FILES_H
+#define HL_BASE_FILES_H
+
+#include <limits.h>
+#include <stddef.h>
+
+// Reads a file of at most `limit` bytes, else gives EFBIG. The caller frees *out_data, which ends
+// with an extra NUL.
+int hl_read_file(const char *path, size_t limit, char **out_data, size_t *out_bytes);
+
+// Replaces a file whole or not at all. A device, such as /dev/stderr, or a pipe is just written.
+int hl_write_file(const char *path, const void *data, size_t bytes);
+
+// Whether hl_write_file would be allowed. It changes nothing.
+int hl_probe_file(const char *path);
+
+// Makes a folder and its parents, for this user alone.
+int hl_make_folders(const char *path);
+
+// Puts the current folder before a relative path, which then survives a change of folder.
+int hl_absolute_path(char out[PATH_MAX], const char *path);
+
+#endif

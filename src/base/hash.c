@@ -1,0 +1,60 @@
+#include "src/base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct hl_lookup_slot {
+    uint32_t hash;
+    uint32_t position_plus_one; // 0 in a free slot.
+} slot;
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}
+
+uint64_t hl_hash(uint64_t seed, const void *data, size_t bytes) {
+    uint64_t hash = mix(seed, bytes);
+    for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + at, bytes - at < sizeof word ? bytes - at : sizeof word);
+        hash = mix(hash, word);
+    }
+    return hash;
+}
+
+uint32_t hl_lookup_find(const hl_lookup *lookup, uint64_t hash, hl_match_fn *matches,
+                        const void *wanted) {
+    for (size_t i = (uint32_t)hash; lookup->capacity > 0; i++) {
+        const slot s = lookup->slots[i & (lookup->capacity - 1)];
+        if (s.position_plus_one == 0)
+            break;
+        if (s.hash == (uint32_t)hash && matches(wanted, s.position_plus_one - 1))
+            return s.position_plus_one - 1;
+    }
+    return HL_NOT_FOUND;
+}
+
+static void insert(hl_lookup *lookup, slot s) {
+    size_t i = s.hash;
+    while (lookup->slots[i & (lookup->capacity - 1)].position_plus_one != 0)
+        i++;
+    lookup->slots[i & (lookup->capacity - 1)] = s;
+    lookup->count++;
+}
+
+bool hl_lookup_add(hl_lookup *lookup, uint64_t hash, uint32_t position) {
+    if (2 * lookup->count >= lookup->capacity) {
+        hl_lookup larger = {.capacity = lookup->capacity > 0 ? 2 * lookup->capacity : 64};
+        larger.slots = calloc(larger.capacity, sizeof(slot));
+        if (!larger.slots)
+            return false;
+        for (size_t i = 0; i < lookup->capacity; i++)
+            if (lookup->slots[i].position_plus_one != 0)
+                insert(&larger, lookup->slots[i]);
+        free(lookup->slots);
+        *lookup = larger;
+    }
+    insert(lookup, (slot){(uint32_t)hash, position + 1});
+    return true;
+}

@@ -1,0 +1,31 @@
+// The option table's rows, and their values as the library reads them.
+#ifndef HL_BASE_OPTIONS_H
+#define HL_BASE_OPTIONS_H
+
+#include "hexlift/options.h"
+
+typedef enum hl_option {
+    HL_OPTION_ROUTE,
+    HL_OPTION_SOC,
+    HL_OPTION_THREADS,
+    HL_OPTION_STRICT,
+    HL_OPTION_REPORT,
+    HL_OPTION_CACHE_DIR,
+    HL_OPTION_PERFORMANCE_MODE,
+    HL_OPTION_TIMEOUT,
+    HL_OPTION_LOG_LEVEL,
+    HL_OPTION_COUNT,
+} hl_option;
+
+// Returns HL_OPTION_COUNT for an unknown name.
+hl_option hl_option_named(const char *name);
+
+const char *hl_option_text(const hl_options *options, hl_option option);
+
+// A number's value, a switch's 0 or 1, or a choice's position in its list.
+int hl_option_number(const hl_options *options, hl_option option);
+
+// Cuts white space from both ends of `text`, in place.
+char *hl_trim(char *text);
+
+#endif

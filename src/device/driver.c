@@ -1,0 +1,164 @@
+#include "src/device/driver.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/base/array.h"
+#include "src/base/error.h"
+
+#define DRIVER_NAME "libcdsprpc.so"
+
+enum { SESSION_UNSIGNED_PD = 2, SESSION_CLOSE = 7, HANDLE_LATENCY = 1, HANDLE_DSP_INFO = 2 };
+
+// Whether dlopen failed because `name` itself is absent, and not something that it needs.
+static bool is_absent(const char *message, const char *name) {
+    const char *mention = strstr(message, name);
+    return mention && mention[strlen(name)] == ':' && !strstr(message, "needed by") &&
+           strstr(message, strerror(ENOENT));
+}
+
+static hl_status open_emulator(void **out_library, hl_error *err) {
+    static const char anchor;
+    Dl_info self = {.dli_fname = ""};
+    dladdr(&anchor, &self);
+    const char *slash = strrchr(self.dli_fname, '/');
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*shexlift/" DRIVER_NAME,
+             slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
+    *out_library = dlopen(path, RTLD_NOW);
+    if (!*out_library)
+        return hl_fail(err, HL_UNAVAILABLE,
+                       "this machine has no Hexagon DSP, and the emulator does not load (%s); run "
+                       "`make build`, or install hexlift again",
+                       dlerror());
+    return HL_OK;
+}
+
+static hl_status open_library(void **out_library, hl_error *err) {
+    static const char *const names[] = {DRIVER_NAME, DRIVER_NAME ".1"};
+    static const char *const nodes[] = {"/dev/fastrpc-cdsp", "/dev/fastrpc-cdsp-secure",
+                                        "/dev/adsprpc-smd"};
+    for (size_t i = 0; i < HL_COUNT(names); i++) {
+        *out_library = dlopen(names[i], RTLD_NOW);
+        if (*out_library)
+            return HL_OK;
+        const char *message = dlerror();
+#ifdef __ANDROID__
+        return hl_fail(err, HL_UNAVAILABLE,
+                       "the FastRPC driver does not load (%s); on a Snapdragon, add "
+                       "<uses-native-library android:name=\"" DRIVER_NAME
+                       "\" android:required=\"false\"/> to the app's manifest",
+                       message);
+#endif
+        if (!is_absent(message, names[i]))
+            return hl_fail(
+                err, HL_UNAVAILABLE,
+                "the FastRPC driver %s is present but does not load (%s); repair or remove it",
+                names[i], message);
+    }
+    for (size_t i = 0; i < HL_COUNT(nodes); i++)
+        if (access(nodes[i], F_OK) == 0)
+            return hl_fail(err, HL_UNAVAILABLE,
+                           "%s shows that there is a DSP, but " DRIVER_NAME
+                           " is missing; install the fastrpc package",
+                           nodes[i]);
+    return open_emulator(out_library, err);
+}
+
+hl_status hl_driver_load(hl_driver *driver, hl_error *err) {
+#define SYMBOL(name, required)                     \
+    {                                              \
+        #name, offsetof(hl_driver, name), required \
+    }
+    static const struct {
+        const char *name;
+        size_t offset;
+        bool required;
+    } symbols[] = {
+        SYMBOL(rpcmem_alloc, true),
+        SYMBOL(rpcmem_free, true),
+        SYMBOL(rpcmem_to_fd, true),
+        SYMBOL(fastrpc_mmap, true),
+        SYMBOL(fastrpc_munmap, true),
+        SYMBOL(remote_session_control, true),
+        SYMBOL(remote_handle_control, true),
+        SYMBOL(remote_handle64_open, true),
+        SYMBOL(remote_handle64_invoke, true),
+        SYMBOL(remote_handle64_close, true),
+        SYMBOL(remote_handle64_control, false),
+        SYMBOL(hexlift_emulator_play, false),
+    };
+    void *library;
+    HL_TRY(open_library(&library, err));
+    for (size_t i = 0; i < HL_COUNT(symbols); i++) {
+        void *address = dlsym(library, symbols[i].name);
+        if (!address && symbols[i].required)
+            return hl_fail(
+                err, HL_UNAVAILABLE,
+                DRIVER_NAME
+                " lacks %s, so it is too old or damaged; update the system's FastRPC driver",
+                symbols[i].name);
+        memcpy((char *)driver + symbols[i].offset, (const void *)&address, sizeof address);
+    }
+    return HL_OK;
+}
+
+uint32_t hl_driver_hexagon_version(const hl_driver *driver) {
+    enum { ARCHITECTURE = 6 };
+    uint32_t query[] = {HL_CDSP_DOMAIN, ARCHITECTURE, 0};
+    if (driver->remote_handle_control(HANDLE_DSP_INFO, query, sizeof query) != 0)
+        return 0;
+    return (query[2] >> 4 & 15) * 10 + (query[2] & 15);
+}
+
+int hl_driver_request_unsigned(const hl_driver *driver) {
+    int request[] = {HL_CDSP_DOMAIN, 1};
+    return driver->remote_session_control(SESSION_UNSIGNED_PD, request, sizeof request);
+}
+
+void hl_driver_request_low_latency(const hl_driver *driver, uint64_t handle) {
+    enum { PM_QOS = 1, LATENCY_US = 100 };
+    uint32_t request[] = {PM_QOS, LATENCY_US};
+    if (driver->remote_handle64_control)
+        driver->remote_handle64_control(handle, HANDLE_LATENCY, request, sizeof request);
+}
+
+void hl_driver_end_session(const hl_driver *driver) {
+    int domain = HL_CDSP_DOMAIN;
+    driver->remote_session_control(SESSION_CLOSE, &domain, sizeof domain);
+}
+
+const char *hl_driver_explain(int error) {
+    const uint32_t from_dsp = 0x80000400;
+    switch ((uint32_t)error >= from_dsp ? (uint32_t)error - from_dsp : (uint32_t)error) {
+    case 0x02:
+        return "the DSP is out of memory; use a smaller model or context, or close other users of "
+               "the NPU";
+    case 0x06:
+    case 0x38:
+    case 0x42:
+    case 0x45:
+        return "the DSP did not load hexlift's library; set cache_dir to a folder that the driver "
+               "may read, and start hexlift before any other user of the NPU in this process";
+    case 0x3b:
+    case 0x43:
+        return "the DSP's device node did not open; check that /dev/fastrpc-cdsp or "
+               "/dev/adsprpc-smd exists and that the DSP's firmware is running";
+    case 0x4e:
+        return "permission was denied; give this user access to /dev/fastrpc-cdsp and "
+               "/dev/dma_heap/system";
+    case 0x8a:
+        return "the DSP has no free session; close other users of the NPU";
+    case 0x27:
+    case 0x68:
+        return "the DSP's process died, or the DSP was restarted; run again, which starts a new "
+               "session, and report it with the output of `hexlift selftest` if it happens again";
+    default:
+        return "the driver gave no known reason; see the system log (logcat or journalctl) for "
+               "lines from fastrpc";
+    }
+}

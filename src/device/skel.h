@@ -1,0 +1,21 @@
+// The DSP's library. It is embedded here, and written to the cache folder for the driver to load.
+#ifndef HL_DEVICE_SKEL_H
+#define HL_DEVICE_SKEL_H
+
+#include <limits.h>
+
+#include "hexlift/error.h"
+
+typedef struct hl_skel {
+    char folder[PATH_MAX];
+    char name[64]; // It holds a hash of the contents, so no other release can be loaded by mistake.
+} hl_skel;
+
+// An empty `cache_dir` means the user's cache folder.
+hl_status hl_skel_locate(hl_skel *skel, const char *cache_dir, hl_error *err);
+
+// Writes the file unless it is there and whole, and puts its folder first on the DSP's search path.
+// That must happen before the driver is loaded.
+hl_status hl_skel_install(const hl_skel *skel, hl_error *err);
+
+#endif

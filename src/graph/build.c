@@ -1,0 +1,231 @@
+// The public builder. Each function fills in a node, and the op table checks it.
+#include <inttypes.h>
+#include <string.h>
+
+#include "src/graph/graph.h"
+#include "wire/packed.h"
+
+#define NONE HL_NO_VALUE
+
+// Keeps the first failure.
+static hl_value settle(hl_graph *graph, hl_status status, hl_value value) {
+    if (status == HL_OK)
+        return value;
+    graph->status = status;
+    hl_blame(graph, (uint32_t)graph->origins.count - 1, &graph->error);
+    return NONE;
+}
+
+static bool add_text(hl_graph *graph, const char *text, uint32_t *out_offset) {
+    const size_t length = strnlen(text, 1024);
+    if (graph->text.count > UINT32_MAX || !HL_RESERVE(graph->text, length + 1))
+        return false;
+    *out_offset = (uint32_t)graph->text.count;
+    memcpy(graph->text.items + graph->text.count, text, length);
+    graph->text.count += length;
+    graph->text.items[graph->text.count++] = '\0';
+    return true;
+}
+
+void hl_graph_origin(hl_graph *graph, const char *name, const char *op) {
+    hl_origin origin = {.fused_into = (uint32_t)graph->origins.count};
+    if (graph->status == HL_OK &&
+        !(add_text(graph, name, &origin.name) && add_text(graph, op, &origin.op) &&
+          HL_PUSH(graph->origins, origin)))
+        settle(graph, hl_fail_memory(&graph->error), NONE);
+}
+
+static hl_status append(hl_graph *graph, hl_node node, hl_error *err) {
+    hl_shape shape;
+    if (graph->nodes.count == HL_MAX_NODES)
+        return hl_fail(err, HL_INVALID, "a graph may have %d nodes at most; split it",
+                       HL_MAX_NODES);
+    HL_TRY(hl_node_infer(graph, graph->nodes.count, &node, &shape, err));
+    node.shape = shape;
+    node.origin = (uint32_t)graph->origins.count - 1;
+    for (uint32_t axis = 0; axis < HL_MAX_RANK; axis++) {
+        if (axis >= shape.rank)
+            node.shape.dims[axis] = 0;
+        if (node.shape.dims[axis] <=
+            1) // Such a stride means nothing, and must not tell graphs apart.
+            node.strides[axis] = 0;
+    }
+    return HL_PUSH(graph->nodes, node) ? HL_OK : hl_fail_memory(err);
+}
+
+static hl_value add(hl_graph *graph, hl_node node) {
+    if (graph->origins.count == 0)
+        hl_graph_origin(graph, "", "");
+    if (graph->status != HL_OK)
+        return NONE;
+    const hl_value value = (hl_value)graph->nodes.count;
+    return settle(graph, append(graph, node, &graph->error), value);
+}
+
+hl_value hl_graph_constant(hl_graph *graph, const hl_shape *shape, const void *data) {
+    const size_t offset = graph->constants.count, bytes = hl_shape_bytes(shape);
+    const hl_value value = add(graph, (hl_node){.op = HL_OP_CONSTANT,
+                                                .inputs = {NONE, NONE, NONE, NONE},
+                                                .shape = *shape,
+                                                .offset = (int64_t)offset});
+    const size_t padded = hl_round_up(bytes, HL_CONSTANT_ALIGNMENT);
+    if (value == NONE)
+        return NONE;
+    if (!HL_RESERVE(graph->constants, padded))
+        return settle(graph, hl_fail_memory(&graph->error), NONE);
+    memcpy(graph->constants.items + offset, data, bytes);
+    memset(graph->constants.items + offset + bytes, 0, padded - bytes);
+    graph->constants.count += padded;
+    return value;
+}
+
+static hl_value add_access(hl_graph *graph, hl_op op, const hl_memory *memory, hl_value x,
+                           hl_value indices) {
+    hl_node node = {.op = op,
+                    .inputs = {x, indices, NONE, NONE},
+                    .shape = memory->shape,
+                    .access = (uint32_t)graph->accesses.count};
+    memcpy(node.strides, memory->strides, sizeof node.strides);
+    const hl_value value = add(graph, node);
+    if (value == NONE)
+        return NONE;
+    const hl_type type = memory->shape.type;
+    const int64_t bytes =
+        hl_strided_extent(&memory->shape, memory->strides, hl_wire_unit_bytes(type));
+    if (memory->offset % hl_wire_alignment(type) != 0 || memory->offset > HL_MAX_ELEMENTS)
+        return settle(graph,
+                      hl_fail(&graph->error, HL_INVALID,
+                              "the offset %" PRIu64 " must be a multiple of %u, and at most 2^48",
+                              memory->offset, hl_wire_alignment(type)),
+                      NONE);
+    if (!HL_PUSH(graph->accesses, (hl_access){memory->buffer, memory->offset, (uint64_t)bytes}))
+        return settle(graph, hl_fail_memory(&graph->error), NONE);
+    return value;
+}
+
+hl_value hl_graph_load(hl_graph *graph, const hl_memory *memory) {
+    return add_access(graph, HL_OP_LOAD, memory, NONE, NONE);
+}
+
+// The size of weights once they are packed, or 0 if they never are.
+static uint64_t packed_bytes(const hl_shape *shape) {
+    const uint64_t plain = hl_shape_bytes(shape);
+    const uint32_t layout = hl_weights_layout(shape->type);
+    if (plain == 0 || layout == HL_LAYOUT_COUNT || hl_dim(shape, -1) > HL_MAX_DEPTH ||
+        hl_dim(shape, -2) > UINT32_MAX)
+        return 0;
+    const uint64_t matrices =
+        (uint64_t)(hl_shape_elements(shape) / hl_dim(shape, -1) / hl_dim(shape, -2));
+    const uint64_t packed = matrices * hl_packed_matrix_bytes(layout, (uint32_t)hl_dim(shape, -2),
+                                                              (uint32_t)hl_dim(shape, -1));
+    // Padding to whole tiles must not cost much. Many tiny matrices are better packed as they are
+    // used.
+    return packed <= plain + plain / 9 + (256 << 10) ? packed : 0;
+}
+
+uint64_t hl_weights_bytes(const hl_shape *shape) {
+    const uint64_t packed = packed_bytes(shape);
+    return packed > 0 ? packed : hl_shape_bytes(shape);
+}
+
+hl_value hl_graph_load_weights(hl_graph *graph, const hl_memory *memory) {
+    const hl_value value = hl_graph_load(graph, memory);
+    if (value == NONE)
+        return NONE;
+    const hl_memory dense = hl_dense_memory(NULL, 0, &memory->shape);
+    bool packable = memory->offset % HL_WEIGHTS_ALIGNMENT == 0 && packed_bytes(&memory->shape) > 0;
+    for (uint32_t axis = 0; axis < memory->shape.rank; axis++)
+        packable &= memory->shape.dims[axis] == 1 || memory->strides[axis] == dense.strides[axis];
+    if (packable) {
+        graph->nodes.items[value].kind = 1;
+        graph->accesses.items[graph->accesses.count - 1].bytes = packed_bytes(&memory->shape);
+    }
+    return value;
+}
+
+void hl_graph_store(hl_graph *graph, const hl_memory *memory, hl_value x) {
+    add_access(graph, HL_OP_STORE, memory, x, NONE);
+}
+
+void hl_graph_store_rows(hl_graph *graph, const hl_memory *table, hl_value x, hl_value indices) {
+    add_access(graph, HL_OP_STORE_ROWS, table, x, indices);
+}
+
+hl_value hl_graph_view(hl_graph *graph, hl_value x, uint32_t rank, const int64_t *dims,
+                       const int64_t *strides, int64_t offset) {
+    hl_node node = {
+        .op = HL_OP_VIEW, .inputs = {x, NONE, NONE, NONE}, .shape.rank = rank, .offset = offset};
+    const hl_shape *source = hl_graph_shape(graph, x);
+    bool identity = graph->status == HL_OK && source && rank == source->rank && offset == 0;
+    int64_t dense = 1;
+    for (uint32_t axis = hl_min_u32(rank, HL_MAX_RANK); axis-- > 0;) {
+        node.shape.dims[axis] = dims[axis];
+        node.strides[axis] = strides[axis];
+        identity = identity && dims[axis] == source->dims[axis] &&
+                   (dims[axis] == 1 || strides[axis] == dense);
+        dense *= identity ? dims[axis] : 1;
+    }
+    return identity ? x : add(graph, node);
+}
+
+hl_value hl_graph_reshape(hl_graph *graph, hl_value x, uint32_t rank, const int64_t *dims) {
+    hl_shape shape = {.type = HL_F32, .rank = rank};
+    memcpy(shape.dims, dims, hl_min_u32(rank, HL_MAX_RANK) * sizeof *dims);
+    hl_memory dense = hl_dense_memory(NULL, 0, &shape);
+    for (uint32_t axis = 0; axis < HL_MAX_RANK; axis++)
+        dense.strides[axis] /= (int64_t)sizeof(float);
+    const hl_value y = hl_graph_view(graph, x, rank, dims, dense.strides, 0);
+    if (y != NONE && hl_shape_elements(&shape) != hl_shape_elements(hl_graph_shape(graph, x)))
+        return settle(graph,
+                      hl_fail(&graph->error, HL_INVALID, "cannot reshape %s to %s",
+                              hl_shape_describe(hl_graph_shape(graph, x)).text,
+                              hl_shape_describe(hl_graph_shape(graph, y)).text),
+                      NONE);
+    return y;
+}
+
+hl_value hl_graph_cast(hl_graph *graph, hl_value x, hl_type type) {
+    const hl_shape *source = hl_graph_shape(graph, x);
+    if (graph->status == HL_OK && source && source->type == type)
+        return x;
+    return add(graph,
+               (hl_node){.op = HL_OP_CAST, .inputs = {x, NONE, NONE, NONE}, .shape.type = type});
+}
+
+hl_value hl_graph_gather_rows(hl_graph *graph, hl_value table, hl_value indices) {
+    return add(graph, (hl_node){.op = HL_OP_GATHER_ROWS, .inputs = {table, indices, NONE, NONE}});
+}
+
+hl_value hl_graph_unary(hl_graph *graph, hl_unary kind, hl_value x) {
+    return add(graph, (hl_node){.op = HL_OP_UNARY, .kind = kind, .inputs = {x, NONE, NONE, NONE}});
+}
+
+hl_value hl_graph_binary(hl_graph *graph, hl_binary kind, hl_value a, hl_value b) {
+    return add(graph, (hl_node){.op = HL_OP_BINARY, .kind = kind, .inputs = {a, b, NONE, NONE}});
+}
+
+hl_value hl_graph_rms_norm(hl_graph *graph, hl_value x, float epsilon) {
+    return add(graph,
+               (hl_node){.op = HL_OP_RMS_NORM, .inputs = {x, NONE, NONE, NONE}, .real = epsilon});
+}
+
+hl_value hl_graph_softmax(hl_graph *graph, hl_value x, hl_value mask, float scale) {
+    return add(graph,
+               (hl_node){.op = HL_OP_SOFTMAX, .inputs = {x, mask, NONE, NONE}, .real = scale});
+}
+
+hl_value hl_graph_rope(hl_graph *graph, hl_rope_pairs pairs, hl_value x, hl_value cos, hl_value sin,
+                       int64_t first) {
+    return add(
+        graph,
+        (hl_node){.op = HL_OP_ROPE, .kind = pairs, .inputs = {x, cos, sin, NONE}, .offset = first});
+}
+
+hl_value hl_graph_matmul(hl_graph *graph, hl_value x, hl_value w) {
+    return add(graph, (hl_node){.op = HL_OP_MATMUL, .inputs = {x, w, NONE, NONE}});
+}
+
+hl_value hl_graph_attention(hl_graph *graph, hl_value q, hl_value k, hl_value v, hl_value mask,
+                            float scale) {
+    return add(graph, (hl_node){.op = HL_OP_ATTENTION, .inputs = {q, k, v, mask}, .real = scale});
+}

@@ -1,0 +1,154 @@
+#include "src/graph/shape.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "src/base/array.h"
+#include "src/base/error.h"
+
+#define SAME(name) ((int)HL_##name == (int)HL_WIRE_##name)
+_Static_assert(SAME(F32) && SAME(F16) && SAME(I32) && SAME(I64) && SAME(Q4_0) && SAME(Q8_0),
+               "types keep their numbers on the wire");
+
+const char *hl_type_name(hl_type type) {
+    static const char *const names[] = {"f32", "f16", "i32", "i64", "q4_0", "q8_0"};
+    return (size_t)type < HL_COUNT(names) ? names[type] : NULL;
+}
+
+hl_status hl_shape_check(const hl_shape *shape, hl_error *err) {
+    if (!hl_type_name(shape->type))
+        return hl_fail(err, HL_INVALID, "%d is not an hl_type", (int)shape->type);
+    if (shape->rank < 1 || shape->rank > HL_MAX_RANK)
+        return hl_fail(err, HL_INVALID, "a rank of %u is not from 1 to %d", shape->rank,
+                       HL_MAX_RANK);
+    int64_t elements = 1;
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] < 1 ||
+            __builtin_mul_overflow(elements, shape->dims[axis], &elements) ||
+            elements > HL_MAX_ELEMENTS)
+            return hl_fail(err, HL_INVALID, "%s must have from 1 to 2^48 elements",
+                           hl_shape_describe(shape).text);
+    if (hl_is_blocked(shape->type) && hl_dim(shape, -1) % HL_BLOCK != 0)
+        return hl_fail(err, HL_INVALID, "the last axis of %s must be a multiple of %d",
+                       hl_shape_describe(shape).text, HL_BLOCK);
+    return HL_OK;
+}
+
+int64_t hl_shape_elements(const hl_shape *shape) {
+    int64_t elements = 1;
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        elements *= shape->dims[axis];
+    return elements;
+}
+
+bool hl_same_dims(const hl_shape *a, const hl_shape *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
+}
+
+int64_t hl_axis_units(const hl_shape *shape, uint32_t axis) {
+    return shape->dims[axis] /
+           (axis + 1 == shape->rank && hl_is_blocked(shape->type) ? HL_BLOCK : 1);
+}
+
+size_t hl_row_bytes(const hl_shape *shape) {
+    return (size_t)hl_axis_units(shape, shape->rank - 1) * hl_wire_unit_bytes(shape->type);
+}
+
+uint64_t hl_shape_bytes(const hl_shape *shape) {
+    if (hl_shape_check(shape, NULL) != HL_OK)
+        return 0;
+    return (uint64_t)(hl_shape_elements(shape) / hl_dim(shape, -1)) * hl_row_bytes(shape);
+}
+
+hl_memory hl_dense_memory(hl_buffer *buffer, uint64_t offset, const hl_shape *shape) {
+    hl_memory memory = {.buffer = buffer, .offset = offset, .shape = *shape};
+    if (hl_shape_check(shape, NULL) != HL_OK)
+        return memory;
+    int64_t stride = hl_wire_unit_bytes(shape->type);
+    for (uint32_t axis = shape->rank; axis-- > 0; stride *= hl_axis_units(shape, axis))
+        memory.strides[axis] = stride;
+    return memory;
+}
+
+int64_t hl_strided_extent(const hl_shape *shape, const int64_t *strides, int64_t unit) {
+    int64_t extent = unit, span;
+    for (uint32_t axis = 0; axis < shape->rank; axis++) {
+        if (strides[axis] < 0 ||
+            __builtin_mul_overflow(hl_axis_units(shape, axis) - 1, strides[axis], &span) ||
+            span > HL_MAX_ELEMENTS - extent)
+            return -1;
+        extent += span;
+    }
+    return extent;
+}
+
+int64_t hl_strided_offset(const hl_shape *shape, const int64_t *strides, int64_t n) {
+    int64_t offset = 0;
+    for (uint32_t axis = shape->rank; n > 0 && axis-- > 0; n /= hl_axis_units(shape, axis))
+        offset += n % hl_axis_units(shape, axis) * strides[axis];
+    return offset;
+}
+
+bool hl_broadcasts(const hl_shape *from, const hl_shape *to, uint32_t axes) {
+    for (uint32_t axis = 0; axis < axes; axis++)
+        if (from->dims[axis] != 1 && from->dims[axis] != to->dims[axis])
+            return false;
+    return true;
+}
+
+int64_t hl_serving_cell(const hl_shape *from, const hl_shape *to, uint32_t axes, int64_t n) {
+    int64_t cell = 0, stride = 1;
+    for (uint32_t axis = axes; n > 0 && axis-- > 0; n /= to->dims[axis]) {
+        cell += n % to->dims[axis] / (to->dims[axis] / from->dims[axis]) * stride;
+        stride *= from->dims[axis];
+    }
+    return cell;
+}
+
+hl_shape_text hl_shape_describe(const hl_shape *shape) {
+    hl_shape_text out;
+    int at = snprintf(out.text, sizeof out.text, "%s[", hl_type_name(shape->type));
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        at += snprintf(out.text + at, sizeof out.text - (size_t)at, "%" PRId64 "%s",
+                       shape->dims[axis], axis + 1 < shape->rank ? ", " : "]");
+    return out;
+}
+
+void hl_decode(float *y, const void *x, hl_type type, size_t count) {
+    for (size_t i = 0; i < count; i += hl_is_blocked(type) ? HL_BLOCK : 1) {
+        switch (type) {
+        case HL_F32:
+            y[i] = ((const float *)x)[i];
+            break;
+        case HL_F16:
+            y[i] = hl_f16_to_f32(((const uint16_t *)x)[i]);
+            break;
+        case HL_I32:
+            y[i] = (float)((const int32_t *)x)[i];
+            break;
+        case HL_I64:
+            y[i] = (float)((const int64_t *)x)[i];
+            break;
+        case HL_Q4_0:
+            hl_q4_0_decode((const hl_block_q4_0 *)x + i / HL_BLOCK, y + i);
+            break;
+        case HL_Q8_0:
+            hl_q8_0_decode((const hl_block_q8_0 *)x + i / HL_BLOCK, y + i);
+            break;
+        }
+    }
+}
+
+void hl_encode(void *y, const float *x, hl_type type, size_t count) {
+    for (size_t i = 0; i < count; i += hl_is_blocked(type) ? HL_BLOCK : 1) {
+        if (type == HL_F32)
+            ((float *)y)[i] = x[i];
+        else if (type == HL_F16)
+            ((uint16_t *)y)[i] = hl_f32_to_f16(x[i]);
+        else if (type == HL_Q4_0)
+            hl_q4_0_encode(x + i, (hl_block_q4_0 *)y + i / HL_BLOCK);
+        else
+            hl_q8_0_encode(x + i, (hl_block_q8_0 *)y + i / HL_BLOCK);
+    }
+}

@@ -1,0 +1,35 @@
+#include "src/routes/hvx/draft.h"
+#include "src/routes/hvx/storage.h"
+#include "wire/tasks.h"
+
+static hl_status within(int64_t size, int64_t limit, const char *what, hl_error *err) {
+    if (size > limit)
+        return hl_fail(err, HL_UNSUPPORTED,
+                       "%s of %lld is beyond the DSP's limit of %lld; split the node", what,
+                       (long long)size, (long long)limit);
+    return HL_OK;
+}
+
+hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *err) {
+    const hl_shape *y = &node->shape, *x = hl_graph_shape(graph, node->inputs[0]);
+    HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
+    HL_TRY(
+        within((int64_t)hl_shape_bytes(y), HL_MAX_STORAGE_BYTES, "a tensor's size in bytes", err));
+    if (hl_is_access(node))
+        HL_TRY(within((int64_t)graph->accesses.items[node->access].bytes, HL_MAX_STORAGE_BYTES,
+                      "a tensor's extent in bytes", err));
+    if ((node->op == HL_OP_CAST || hl_is_store(node)) && x->type == HL_I64 && y->type != HL_I64)
+        return hl_fail(err, HL_UNSUPPORTED, "no kernel converts i64; use i32");
+    if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_SOFTMAX)
+        return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
+    if (node->op == HL_OP_MATMUL)
+        return within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err);
+    if (node->op != HL_OP_ATTENTION)
+        return HL_OK;
+    const hl_shape *mask = hl_graph_shape(graph, node->inputs[3]);
+    if (mask && mask->type != HL_F16)
+        return hl_fail(err, HL_UNSUPPORTED, "attention's mask is %s; make it f16",
+                       hl_type_name(mask->type));
+    HL_TRY(within(hl_dim(x, -1), HL_ATTENTION_MAX_CHANNELS, "a head size", err));
+    return within(hl_dim(y, -1), HL_ATTENTION_MAX_CHANNELS, "a head size", err);
+}

@@ -1,0 +1,258 @@
+#include "src/routes/hvx/executable.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORK_PER_ELEMENT = 64 }; // An elementwise float op, in multiplications.
+
+struct hl_executable {
+    hl_hvx_device *device;
+    hl_draft draft;
+    uint64_t work;
+    hl_storage *constants; // NULL if there are none.
+
+    uint32_t slot;       // In the device's `loaded`.
+    uint32_t generation; // Of the session that holds the list.
+    uint32_t handle;
+    bool bound; // The DSP has `places`, as of this many unmappings:
+    uint64_t unmappings;
+    hl_wire_place *places;
+
+    HL_ARRAY(uint8_t) request;
+    hl_wire_reply *reply; // With room for each command's packets.
+};
+
+uint8_t *hl_draft_encode(const hl_draft *draft, size_t *out_bytes) {
+    const hl_wire_program header = {(uint32_t)draft->regions.count,
+                                    (uint32_t)draft->commands.count};
+    *out_bytes = sizeof header + header.binding_count * sizeof(hl_wire_binding) +
+                 header.command_count * sizeof(hl_wire_command);
+    hl_wire_program *list = malloc(*out_bytes);
+    if (!list)
+        return NULL;
+    *list = header;
+    hl_wire_binding *bindings = (hl_wire_binding *)(list + 1);
+    for (uint32_t i = 0; i < header.binding_count; i++) {
+        const hl_region *region = &draft->regions.items[i];
+        const bool output = region->node && hl_is_store(region->node);
+        bindings[i] =
+            (hl_wire_binding){(uint32_t)region->bytes, i == HL_BINDING_ARENA ? HL_WIRE_TEMPORARY
+                                                       : output              ? HL_WIRE_OUTPUT
+                                                                             : HL_WIRE_READ_ONLY};
+    }
+    hl_wire_command *commands = (hl_wire_command *)(bindings + header.binding_count);
+    for (uint32_t i = 0; i < header.command_count; i++)
+        commands[i] = draft->commands.items[i].wire;
+    return (uint8_t *)list;
+}
+
+static void name_kernels(const hl_draft *draft, hl_kernel_names *kernels) {
+    for (size_t i = 0; i < draft->commands.count; i++) {
+        const hl_draft_command *command = &draft->commands.items[i];
+        char *text = kernels[command->origin].text;
+        const size_t length = strlen(text);
+        if (!strstr(text, command->kernel))
+            snprintf(text + length, sizeof kernels->text - length, "%s%s", length ? "+" : "",
+                     command->kernel);
+    }
+}
+
+static uint64_t estimate_work(const hl_graph *graph) {
+    uint64_t work = 0;
+    for (const hl_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
+         node++) {
+        const bool repacked = node->op == HL_OP_LOAD && node->kind == 1;
+        work += hl_node_macs(graph, node) +
+                (repacked ? 0 : WORK_PER_ELEMENT * (uint64_t)hl_shape_elements(&node->shape));
+    }
+    return work;
+}
+
+static hl_status compile(hl_executable *x, hl_error *err) {
+    const hl_graph *graph = x->draft.graph;
+    HL_TRY(hl_lower(&x->draft, err));
+    HL_TRY(hl_schedule(&x->draft, err));
+    x->work = estimate_work(graph);
+    x->places = hl_zeroed(x->draft.regions.count, sizeof *x->places);
+    x->reply = malloc(sizeof *x->reply + x->draft.commands.count * sizeof(uint64_t));
+    if (!x->places || !x->reply)
+        return hl_fail_memory(err);
+    if (graph->constants.count == 0)
+        return HL_OK;
+    uint8_t *address;
+    HL_TRY(hl_storage_create(&x->device->session, graph->constants.count, &x->constants, err));
+    HL_TRY(hl_storage_write(x->constants, 0, graph->constants.count, &address, err));
+    memcpy(address, graph->constants.items, graph->constants.count);
+    return HL_OK;
+}
+
+hl_status hl_executable_create(hl_hvx_device *device, const hl_graph *graph,
+                               hl_kernel_names *kernels, hl_executable **out_executable,
+                               hl_error *err) {
+    hl_executable *x = malloc(sizeof *x);
+    if (!x)
+        return hl_fail_memory(err);
+    *x = (hl_executable){.device = device,
+                         .draft = {.graph = graph, .workers = device->session.workers}};
+    const hl_status status = compile(x, err);
+    if (status != HL_OK) {
+        hl_executable_destroy(x);
+        return status;
+    }
+    name_kernels(&x->draft, kernels);
+    *out_executable = x;
+    return HL_OK;
+}
+
+static void unload(hl_executable *x) {
+    hl_session *session = &x->device->session;
+    hl_wire_reply reply;
+    if (hl_session_holds(session, x->generation))
+        hl_session_call(session, HL_WIRE_UNLOAD, &x->handle, sizeof x->handle, &reply, sizeof reply,
+                        0, NULL);
+    if (x->constants)
+        hl_storage_unmap(x->constants);
+    if (x->device->loaded[x->slot] == x)
+        x->device->loaded[x->slot] = NULL;
+    x->generation = 0;
+}
+
+void hl_executable_destroy(hl_executable *executable) {
+    if (!executable)
+        return;
+    unload(executable);
+    hl_storage_destroy(executable->constants);
+    free(executable->draft.regions.items);
+    free(executable->draft.commands.items);
+    free(executable->places);
+    free(executable->request.items);
+    free(executable->reply);
+    free(executable);
+}
+
+static hl_status load(hl_executable *x, hl_error *err) {
+    hl_hvx_device *device = x->device;
+    if (hl_session_holds(&device->session, x->generation))
+        return HL_OK;
+    unload(x);
+    x->slot = device->next_slot++ % HL_WIRE_MAX_PROGRAMS;
+    if (device->loaded[x->slot])
+        unload(device->loaded[x->slot]);
+    size_t bytes;
+    uint8_t *list = hl_draft_encode(&x->draft, &bytes);
+    if (!list)
+        return hl_fail_memory(err);
+    const hl_status status = hl_session_call(&device->session, HL_WIRE_LOAD, list, bytes, x->reply,
+                                             sizeof *x->reply, bytes, err);
+    free(list);
+    HL_TRY(status);
+    device->loaded[x->slot] = x;
+    x->handle = x->reply->value;
+    x->generation = device->session.generation;
+    x->bound = false;
+    return HL_OK;
+}
+
+static hl_status grow_arena(hl_hvx_device *device, uint64_t bytes, hl_error *err) {
+    if (device->arena && bytes <= device->arena_bytes)
+        return HL_OK;
+    hl_storage_destroy(device->arena);
+    device->arena = NULL;
+    // Some to spare, as a growing context asks for a little more each time.
+    device->arena_bytes = bytes < HL_MAX_STORAGE_BYTES / 2 ? bytes + bytes / 8 : bytes;
+    return hl_storage_create(&device->session, device->arena_bytes, &device->arena, err);
+}
+
+static hl_storage *storage_of(const hl_executable *x, const hl_access *accesses, size_t binding) {
+    const hl_node *node = x->draft.regions.items[binding].node;
+    if (node)
+        return accesses[node->access].buffer->storage;
+    return binding == HL_BINDING_CONSTANTS && x->constants ? x->constants : x->device->arena;
+}
+
+// Brings each binding's memory into the right layout, and onto the DSP.
+static hl_status find_places(hl_executable *x, const hl_access *accesses, hl_error *err) {
+    for (size_t i = 0; i < x->draft.regions.count; i++) {
+        const hl_region *region = &x->draft.regions.items[i];
+        hl_storage *storage = storage_of(x, accesses, i);
+        const uint64_t offset = region->node ? accesses[region->node->access].offset : 0;
+        const hl_range range = {offset, offset + region->bytes};
+        if (region->node)
+            HL_TRY(region->packed
+                       ? hl_storage_make_packed(storage, range, &region->node->shape, err)
+                       : hl_storage_make_plain(storage, range, err));
+        HL_TRY(hl_storage_map(storage, err));
+        const hl_wire_place place = {storage->mapping, (uint32_t)offset};
+        x->bound &= place.mapping == x->places[i].mapping && place.offset == x->places[i].offset;
+        x->places[i] = place;
+    }
+    x->bound &= x->unmappings == x->device->session.unmappings;
+    return HL_OK;
+}
+
+static void append(hl_executable *x, const void *data, size_t bytes) {
+    memcpy(x->request.items + x->request.count, data, bytes);
+    x->request.count += bytes;
+}
+
+// Takes over the storages' stale ranges. The DSP invalidates them before it looks at anything else.
+static hl_status write_request(hl_executable *x, const hl_access *accesses, hl_error *err) {
+    const size_t bindings = x->draft.regions.count;
+    hl_wire_run header = {.program = x->handle, .place_count = x->bound ? 0 : (uint32_t)bindings};
+    size_t most_ranges = 0;
+    for (size_t i = 0; i < bindings; i++)
+        most_ranges += storage_of(x, accesses, i)->stale_count;
+    x->request.count = 0;
+    if (!HL_RESERVE(x->request, sizeof header + bindings * sizeof *x->places +
+                                    most_ranges * sizeof(hl_wire_range)))
+        return hl_fail_memory(err);
+    x->request.count = sizeof header;
+    append(x, x->places, header.place_count * sizeof *x->places);
+    for (size_t i = 0; i < bindings; i++) {
+        hl_storage *storage = storage_of(x, accesses, i);
+        for (; storage->stale_count > 0; header.stale_count++) {
+            const hl_range stale = storage->stale[--storage->stale_count];
+            append(x,
+                   &(hl_wire_range){{storage->mapping, (uint32_t)stale.begin},
+                                    (uint32_t)(stale.end - stale.begin)},
+                   sizeof(hl_wire_range));
+        }
+    }
+    memcpy(x->request.items, &header, sizeof header);
+    return HL_OK;
+}
+
+static void count_packets(const hl_executable *x, uint64_t *origin_packets) {
+    hl_counts *counts = x->device->session.counts;
+    const uint64_t *packets = (const uint64_t *)(x->reply + 1);
+    counts->packets += x->reply->packets;
+    counts->critical_packets += x->reply->critical_packets;
+    for (size_t i = 0; i < x->draft.commands.count; i++)
+        origin_packets[x->draft.commands.items[i].origin] += packets[i];
+}
+
+hl_status hl_executable_run(hl_executable *x, const hl_access *accesses, uint64_t *origin_packets,
+                            hl_error *err) {
+    hl_session *session = &x->device->session;
+    HL_TRY(hl_session_start(session, err));
+    HL_TRY(grow_arena(x->device, x->draft.regions.items[HL_BINDING_ARENA].bytes, err));
+    HL_TRY(load(x, err));
+    HL_TRY(find_places(x, accesses, err));
+    HL_TRY(write_request(x, accesses, err));
+    const bool counted = session->counts->has_packets;
+    const size_t reply_bytes =
+        sizeof *x->reply + (counted ? x->draft.commands.count * sizeof(uint64_t) : 0);
+    const hl_status status = hl_session_call(session, HL_WIRE_RUN, x->request.items,
+                                             x->request.count, x->reply, reply_bytes, x->work, err);
+    x->bound = status == HL_OK;
+    x->unmappings = session->unmappings;
+    if (status == HL_OK && counted)
+        count_packets(x, origin_packets);
+    else if (x->reply->status == HL_WIRE_BAD_INDEX && x->reply->value < x->draft.commands.count)
+        hl_blame(x->draft.graph, x->draft.commands.items[x->reply->value].origin, err);
+    else if (status !=
+             HL_OK) // The stale ranges may not have arrived. A new session has no old lines.
+        hl_session_close(session);
+    return status;
+}

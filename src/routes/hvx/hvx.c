@@ -1,0 +1,113 @@
+// The HVX route: our own kernels on the DSP, over FastRPC.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "src/base/log.h"
+#include "src/base/options.h"
+#include "src/routes/hvx/executable.h"
+
+// What is left of the DSP's 4 GiB of addresses beside its firmware, as ggml-hexagon budgets it.
+#define MEMORY_BYTES ((uint64_t)3000 << 20)
+
+static void close_device(void *opaque) {
+    hl_hvx_device *device = opaque;
+    hl_session_close(&device->session);
+    hl_storage_destroy(device->arena);
+    free(device);
+}
+
+static void describe(hl_hvx_device *device, const hl_options *options, hl_backend_info *info) {
+    const hl_session *session = &device->session;
+    const bool emulated = hl_session_is_emulated(session),
+               named = *hl_option_text(options, HL_OPTION_SOC);
+    if (emulated || (named && session->chip->hexagon_version == session->hexagon_version))
+        snprintf(device->soc, sizeof device->soc, "%s", session->chip->name);
+    else
+        snprintf(device->soc, sizeof device->soc, session->hexagon_version ? "v%u" : "unknown",
+                 session->hexagon_version);
+    if (named && !emulated && session->chip->hexagon_version != session->hexagon_version)
+        hl_log(session->log_level, HL_LOG_WARNING,
+               "soc is %s, but the DSP says that it is %s, which counts", session->chip->name,
+               device->soc);
+    snprintf(device->description, sizeof device->description, "%s%s (Hexagon v%u), %u HVX thread%s",
+             emulated ? "emulated " : "", device->soc, session->hexagon_version, session->workers,
+             session->workers == 1 ? "" : "s");
+    *info = (hl_backend_info){
+        .soc = device->soc,
+        .description = device->description,
+        .emulated = emulated,
+        .hexagon_version = session->hexagon_version,
+        .threads = session->workers,
+        .memory_bytes = MEMORY_BYTES,
+        .max_buffer_bytes = HL_MAX_STORAGE_BYTES,
+    };
+}
+
+static hl_status open_device(const hl_options *options, hl_backend_info *info, hl_counts *counts,
+                             void **out_device, hl_error *err) {
+    hl_hvx_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return hl_fail_memory(err);
+    const hl_status status = hl_session_open(&device->session, options, counts, err);
+    if (status != HL_OK) {
+        close_device(device);
+        return status;
+    }
+    describe(device, options, info);
+    *out_device = device;
+    return HL_OK;
+}
+
+static hl_status allocate(void *device, uint64_t bytes, void **out_storage, hl_error *err) {
+    hl_storage *storage = NULL;
+    const hl_status status =
+        hl_storage_create(&((hl_hvx_device *)device)->session, bytes, &storage, err);
+    *out_storage = storage;
+    return status;
+}
+
+static void release(void *storage) {
+    hl_storage_destroy(storage);
+}
+
+static hl_status write_storage(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+                               hl_error *err) {
+    return hl_storage_write(storage, offset, bytes, out_address, err);
+}
+
+static hl_status read_storage(void *storage, uint64_t offset, void *data, size_t bytes,
+                              hl_error *err) {
+    return hl_storage_read(storage, offset, data, bytes, err);
+}
+
+static hl_status compile(void *device, const hl_graph *graph, hl_kernel_names *kernels,
+                         void **out_executable, hl_error *err) {
+    hl_executable *executable = NULL;
+    const hl_status status = hl_executable_create(device, graph, kernels, &executable, err);
+    *out_executable = executable;
+    return status;
+}
+
+static void discard(void *executable) {
+    hl_executable_destroy(executable);
+}
+
+static hl_status run(void *executable, const hl_access *accesses, uint64_t *origin_packets,
+                     hl_error *err) {
+    return hl_executable_run(executable, accesses, origin_packets, err);
+}
+
+const hl_route hl_route_hvx = {
+    .name = "hvx",
+    .runs_rewrites = true,
+    .accepts = hl_hvx_accepts,
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .release = release,
+    .write = write_storage,
+    .read = read_storage,
+    .compile = compile,
+    .discard = discard,
+    .run = run,
+};

@@ -1,0 +1,169 @@
+// Each command goes into the earliest stage that its inputs allow, so independent ones, such as a
+// layer's three projections, share the workers with no barrier between them.
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/routes/hvx/draft.h"
+#include "wire/tasks.h"
+
+// How many stages back a command may move. Further, and its result would tie up memory for long.
+enum { REACH = 3 };
+
+// Stages count from 1, so 0 means never.
+typedef struct usage {
+    uint32_t first, last, last_write;
+    uint64_t offset; // Of a temporary, in the arena.
+    uint32_t binding;
+} usage;
+
+typedef struct schedule {
+    hl_draft *draft;
+    usage *regions;
+    usage *aliases; // Accesses that may overlap are ordered as one.
+} schedule;
+
+static usage *hazard_of(const schedule *s, uint32_t region) {
+    const hl_node *access = s->draft->regions.items[region].node;
+    return access ? &s->aliases[access->alias] : &s->regions[region];
+}
+
+static void note_use(usage *u, uint32_t stage, bool written) {
+    u->first = u->first ? hl_min_u32(u->first, stage) : stage;
+    u->last = hl_max_u32(u->last, stage);
+    u->last_write = written ? stage : u->last_write;
+}
+
+static uint32_t assign_stages(const schedule *s) {
+    uint32_t stages = 0;
+    for (size_t i = 0; i < s->draft->commands.count; i++) {
+        hl_draft_command *command = &s->draft->commands.items[i];
+        const hl_wire_tensor *operands = command->wire.operands;
+        // A write to the caller's memory is small and rarely awaited, so it joins the latest stage.
+        const uint32_t reach = s->draft->regions.items[operands[0].binding].node ? 1 : REACH;
+        uint32_t after =
+            hl_max_u32(hazard_of(s, operands[0].binding)->last, hl_max_u32(stages, reach) - reach);
+        for (uint32_t j = 1; j < command->wire.operand_count; j++)
+            after = hl_max_u32(after, hazard_of(s, operands[j].binding)->last_write);
+        command->stage = after + 1;
+        stages = hl_max_u32(stages, command->stage);
+        for (uint32_t j = 0; j < command->wire.operand_count; j++) {
+            note_use(hazard_of(s, operands[j].binding), command->stage, j == 0);
+            note_use(&s->regions[operands[j].binding], command->stage, j == 0);
+        }
+    }
+    return stages;
+}
+
+// A counting sort, which keeps the order within a stage.
+static bool sort_by_stage(hl_draft *draft, uint32_t stages) {
+    size_t *starts = hl_zeroed(stages + 2, sizeof *starts);
+    hl_draft_command *sorted = hl_zeroed(draft->commands.count, sizeof *sorted);
+    const bool ok = starts && sorted;
+    if (ok) {
+        for (size_t i = 0; i < draft->commands.count; i++)
+            starts[draft->commands.items[i].stage + 1]++;
+        for (uint32_t stage = 1; stage <= stages; stage++)
+            starts[stage + 1] += starts[stage];
+        for (size_t i = 0; i < draft->commands.count; i++)
+            sorted[starts[draft->commands.items[i].stage]++] = draft->commands.items[i];
+        for (size_t i = 0; i < draft->commands.count; i++)
+            draft->commands.items[i] = sorted[i];
+    }
+    free(starts);
+    free(sorted);
+    return ok;
+}
+
+// Spare tasks go round the workers. Between two stages of one task each, which both fall to worker
+// 0, no barrier is needed.
+static void share_work(hl_draft *draft) {
+    hl_draft_command *const commands = draft->commands.items;
+    uint64_t previous_tasks = 0;
+    for (size_t first = 0, next = 0; first < draft->commands.count; first = next) {
+        uint64_t tasks = 0;
+        for (; next < draft->commands.count && commands[next].stage == commands[first].stage;
+             next++) {
+            commands[next].wire.first_worker = (uint8_t)(tasks % draft->workers);
+            tasks += hl_wire_task_count(&commands[next].wire);
+        }
+        commands[first].wire.barrier =
+            first > 0 && draft->workers > 1 && (tasks > 1 || previous_tasks > 1);
+        previous_tasks = tasks;
+    }
+}
+
+typedef struct block {
+    uint64_t begin, end;
+    uint32_t last_stage;
+} block;
+
+typedef HL_ARRAY(block) block_list; // By address.
+
+// Puts a temporary into the first gap that is free from its first stage on.
+static bool place(block_list *live, usage *u, uint64_t bytes) {
+    size_t kept = 0, position = 0;
+    for (size_t i = 0; i < live->count; i++)
+        if (live->items[i].last_stage >= u->first)
+            live->items[kept++] = live->items[i];
+    live->count = kept;
+    if (!HL_RESERVE(*live, 1))
+        return false;
+    for (u->offset = 0; position < kept && live->items[position].begin < u->offset + bytes;
+         position++)
+        u->offset = live->items[position].end;
+    memmove(live->items + position + 1, live->items + position,
+            (live->count++ - position) * sizeof(block));
+    live->items[position] = (block){u->offset, u->offset + bytes, u->last};
+    return true;
+}
+
+// Replaces the regions by the bindings: the arena, the constants, and the accesses in use.
+static bool bind_regions(const schedule *s) {
+    hl_draft *draft = s->draft, bound = {0};
+    block_list live = {0};
+    bool ok = HL_PUSH(bound.regions, (hl_region){.kind = HL_REGION_TEMPORARY}) &&
+              HL_PUSH(bound.regions, (hl_region){.kind = HL_REGION_CONSTANTS,
+                                                 .bytes = draft->graph->constants.count});
+    for (size_t i = 0; ok && i < draft->commands.count; i++) {
+        hl_wire_command *command = &draft->commands.items[i].wire;
+        for (hl_wire_tensor *t = command->operands;
+             ok && t < command->operands + command->operand_count; t++) {
+            const hl_region *region = &draft->regions.items[t->binding];
+            usage *u = &s->regions[t->binding];
+            if (u->first != 0 && region->kind == HL_REGION_TEMPORARY) {
+                const uint64_t bytes = hl_round_up(region->bytes, HL_VECTOR_BYTES);
+                uint64_t *arena_bytes = &bound.regions.items[HL_BINDING_ARENA].bytes;
+                ok = place(&live, u, bytes);
+                *arena_bytes = u->offset + bytes > *arena_bytes ? u->offset + bytes : *arena_bytes;
+            } else if (u->first != 0) {
+                u->binding = region->kind == HL_REGION_ACCESS ? (uint32_t)bound.regions.count
+                                                              : HL_BINDING_CONSTANTS;
+                ok = region->kind != HL_REGION_ACCESS || HL_PUSH(bound.regions, *region);
+            }
+            u->first = 0; // It has its place now.
+            t->binding = u->binding;
+            t->offset += (uint32_t)u->offset;
+        }
+    }
+    free(live.items);
+    free(draft->regions.items);
+    draft->regions = bound.regions;
+    return ok;
+}
+
+hl_status hl_schedule(hl_draft *draft, hl_error *err) {
+    const schedule s = {draft, hl_zeroed(draft->regions.count, sizeof(usage)),
+                        hl_zeroed(draft->graph->accesses.count, sizeof(usage))};
+    const bool ok =
+        s.regions && s.aliases && sort_by_stage(draft, assign_stages(&s)) && bind_regions(&s);
+    free(s.regions);
+    free(s.aliases);
+    if (!ok)
+        return hl_fail_memory(err);
+    share_work(draft);
+    if (draft->commands.count > HL_WIRE_MAX_COMMANDS || draft->regions.count > HL_WIRE_MAX_BINDINGS)
+        return hl_fail(err, HL_UNSUPPORTED,
+                       "the graph needs more than %d commands or tensors on the DSP; split it",
+                       HL_WIRE_MAX_COMMANDS);
+    return HL_OK;
+}

@@ -1,0 +1,56 @@
+// What a route must do. The runtime checks arguments and ranges, and makes one call at a time.
+#ifndef HL_ROUTES_ROUTE_H
+#define HL_ROUTES_ROUTE_H
+
+#include "hexlift/backend.h"
+#include "src/graph/graph.h"
+
+struct hl_buffer {
+    hl_backend *backend;
+    uint64_t bytes;
+    size_t references; // Its owner's, and one for each access of a plan.
+    void *storage;     // The route's. NULL once the buffer has been destroyed.
+};
+
+// The kernels that do the work of one origin, with "+" between them.
+typedef struct hl_kernel_names {
+    char text[128];
+} hl_kernel_names;
+
+// Sums over a device's life.
+typedef struct hl_counts {
+    bool has_rpc_calls, has_packets;
+    uint64_t rpc_calls, packets, critical_packets;
+} hl_counts;
+
+typedef struct hl_route {
+    const char *name;
+    bool runs_rewrites; // The reference route runs graphs as they were built, so it can judge them.
+
+    // HL_UNSUPPORTED, and what would help, if the node cannot be compiled.
+    hl_status (*accepts)(const hl_graph *graph, const hl_node *node, hl_error *err);
+
+    // Fills in `info`, but for the route's name. Its texts, and `counts`, last until `close`.
+    hl_status (*open)(const hl_options *options, hl_backend_info *info, hl_counts *counts,
+                      void **out_device, hl_error *err);
+    void (*close)(void *device);
+
+    hl_status (*allocate)(void *device, uint64_t bytes, void **out_storage, hl_error *err);
+    void (*release)(void *storage);
+    // Gives the address at which the caller then overwrites the whole range.
+    hl_status (*write)(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+                       hl_error *err);
+    hl_status (*read)(void *storage, uint64_t offset, void *data, size_t bytes, hl_error *err);
+
+    // The graph outlives the executable. `kernels` has an empty entry for each origin.
+    hl_status (*compile)(void *device, const hl_graph *graph, hl_kernel_names *kernels,
+                         void **out_executable, hl_error *err);
+    void (*discard)(void *executable);
+    // Runs on `accesses` in the place of the graph's own, and adds to each origin's packets.
+    hl_status (*run)(void *executable, const hl_access *accesses, uint64_t *origin_packets,
+                     hl_error *err);
+} hl_route;
+
+extern const hl_route hl_route_hvx, hl_route_reference;
+
+#endif

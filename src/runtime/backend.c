@@ -1,0 +1,141 @@
+#include "src/runtime/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/base/log.h"
+#include "src/base/options.h"
+
+static pthread_mutex_t living_lock = PTHREAD_MUTEX_INITIALIZER;
+static hl_backend *living;
+
+const char *hl_version(void) {
+    return HL_VERSION;
+}
+
+static const hl_route *find_route(const char *name) {
+    if (strcmp(name, "auto") == 0 || strcmp(name, hl_route_hvx.name) == 0)
+        return &hl_route_hvx;
+    return strcmp(name, hl_route_reference.name) == 0 ? &hl_route_reference : NULL;
+}
+
+hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_error *err) {
+    HL_TRY(hl_graph_status(graph, err));
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const hl_status status = route->accepts(graph, &graph->nodes.items[i], err);
+        if (status != HL_OK) {
+            hl_blame(graph, graph->nodes.items[i].origin, err);
+            return status;
+        }
+    }
+    return HL_OK;
+}
+
+hl_status hl_route_accepts(const char *route, const hl_graph *graph, hl_error *err) {
+    if (!find_route(route))
+        return hl_fail(err, HL_INVALID, "there is no route '%.64s'; use one of %s", route,
+                       hl_option_at(HL_OPTION_ROUTE)->values);
+    return hl_check_accepted(find_route(route), graph, err);
+}
+
+hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend, hl_error *err) {
+    *out_backend = NULL;
+    hl_backend *backend = calloc(1, sizeof *backend);
+    if (!backend)
+        return hl_fail_memory(err);
+    backend->route = find_route(hl_option_text(options, HL_OPTION_ROUTE));
+    backend->log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
+    backend->process = getpid();
+    hl_status status =
+        hl_report_start(&backend->report, hl_option_text(options, HL_OPTION_REPORT), err);
+    if (status == HL_OK)
+        status = backend->route->open(options, &backend->info, &backend->report.counts,
+                                      &backend->device, err);
+    if (status != HL_OK) {
+        free(backend);
+        return status;
+    }
+    backend->info.route = backend->route->name;
+    pthread_mutex_init(&backend->lock, NULL);
+    pthread_mutex_lock(&living_lock);
+    backend->next = living;
+    living = backend;
+    pthread_mutex_unlock(&living_lock);
+    hl_backend_log(backend, HL_LOG_INFO, "running on %s", backend->info.description);
+    *out_backend = backend;
+    return HL_OK;
+}
+
+static void write_last_report(hl_backend *backend) {
+    hl_error err;
+    if (hl_report_save(&backend->report, &backend->info, &err) != HL_OK)
+        hl_backend_log(backend, HL_LOG_ERROR, "%s", err.message);
+}
+
+// A backend that another thread is using is passed over, so that exiting never waits for a graph.
+__attribute__((destructor)) static void write_reports_at_exit(void) {
+    if (pthread_mutex_trylock(&living_lock) != 0)
+        return;
+    for (hl_backend *backend = living; backend; backend = backend->next) {
+        if (backend->process == getpid() && pthread_mutex_trylock(&backend->lock) == 0) {
+            write_last_report(backend);
+            pthread_mutex_unlock(&backend->lock);
+        }
+    }
+    pthread_mutex_unlock(&living_lock);
+}
+
+void hl_backend_destroy(hl_backend *backend) {
+    if (!backend)
+        return;
+    pthread_mutex_lock(&living_lock);
+    hl_backend **link = &living;
+    while (*link != backend)
+        link = &(*link)->next;
+    *link = backend->next;
+    pthread_mutex_unlock(&living_lock);
+
+    write_last_report(backend);
+    hl_forget_plans(backend);
+    backend->route->close(backend->device);
+    hl_report_release(&backend->report);
+    pthread_mutex_destroy(&backend->lock);
+    free(backend);
+}
+
+const hl_backend_info *hl_backend_describe(const hl_backend *backend) {
+    return &backend->info;
+}
+
+void hl_backend_log(const hl_backend *backend, hl_log_level level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    hl_log_list(backend->log_level, level, format, arguments);
+    va_end(arguments);
+}
+
+void hl_report_declined(hl_backend *backend, const char *name, const char *op, const char *reason) {
+    pthread_mutex_lock(&backend->lock);
+    const uint64_t before = backend->report.declined;
+    hl_report_add_declined(&backend->report, name, op, reason);
+    if (backend->report.declined != before)
+        hl_backend_log(backend, before == 0 ? HL_LOG_WARNING : HL_LOG_DEBUG,
+                       "%s '%s' is left to the CPU: %s%s", op, name, reason,
+                       before == 0 ? " (the report lists any others)" : "");
+    pthread_mutex_unlock(&backend->lock);
+}
+
+hl_status hl_report_write(hl_backend *backend, hl_error *err) {
+    pthread_mutex_lock(&backend->lock);
+    const hl_status status = hl_report_save(&backend->report, &backend->info, err);
+    pthread_mutex_unlock(&backend->lock);
+    return status;
+}
+
+uint64_t hl_report_total(hl_backend *backend, hl_total total) {
+    pthread_mutex_lock(&backend->lock);
+    const uint64_t value = hl_report_value(&backend->report, total);
+    pthread_mutex_unlock(&backend->lock);
+    return value;
+}

@@ -1,0 +1,31 @@
+#ifndef HL_RUNTIME_BACKEND_H
+#define HL_RUNTIME_BACKEND_H
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "src/routes/route.h"
+#include "src/runtime/report.h"
+
+typedef struct hl_compiled hl_compiled;
+
+struct hl_backend {
+    pthread_mutex_t lock; // Held during each public call on the backend, its buffers or its plans.
+    const hl_route *route;
+    void *device;
+    hl_backend_info info;
+    int log_level;
+    hl_report report;
+    hl_compiled *recent; // The cache of plans, the latest first.
+
+    pid_t process;    // That made it. A forked child leaves the report to its parent.
+    hl_backend *next; // Among those whose reports are written at exit.
+};
+
+// These need the lock.
+void hl_buffer_release(hl_buffer *buffer);
+void hl_forget_plans(hl_backend *backend);
+
+hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_error *err);
+
+#endif

@@ -1,0 +1,205 @@
+// A plan is a compiled graph, which the backend caches, and the memory that it is to run on.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/rewrite/rewrite.h"
+#include "src/runtime/backend.h"
+
+// The cache keeps at most this much beside the latest graph.
+enum { CACHED_GRAPHS = 256, CACHED_NODES = 32768 };
+
+struct hl_compiled {
+    hl_compiled *next;
+    size_t references; // The cache's, and each plan's.
+    hl_graph *key;     // As it was built, with its aliases.
+    hl_graph *graph;   // As it runs.
+    void *executable;
+    // For each origin:
+    uint32_t *entries; // In the report.
+    uint64_t *macs, *packets;
+};
+
+struct hl_plan {
+    hl_backend *backend;
+    hl_compiled *compiled;
+    size_t access_count;
+    hl_access accesses[];
+};
+
+static void release(hl_backend *backend, hl_compiled *compiled) {
+    if (--compiled->references > 0)
+        return;
+    if (compiled->executable)
+        backend->route->discard(compiled->executable);
+    hl_graph_destroy(compiled->key);
+    hl_graph_destroy(compiled->graph);
+    free(compiled->entries);
+    free(compiled->macs);
+    free(compiled->packets);
+    free(compiled);
+}
+
+static void evict_from(hl_backend *backend, hl_compiled **link) {
+    while (*link) {
+        hl_compiled *compiled = *link;
+        *link = compiled->next;
+        release(backend, compiled);
+    }
+}
+
+void hl_forget_plans(hl_backend *backend) {
+    evict_from(backend, &backend->recent);
+}
+
+static void trim_cache(hl_backend *backend) {
+    hl_compiled **link = &backend->recent->next;
+    for (size_t graphs = 1, nodes = 0; *link; link = &(*link)->next) {
+        nodes += (*link)->key->nodes.count;
+        if (++graphs > CACHED_GRAPHS || nodes > CACHED_NODES)
+            break;
+    }
+    evict_from(backend, link);
+}
+
+static hl_status compile(hl_backend *backend, hl_compiled *c, hl_error *err) {
+    HL_TRY(hl_graph_clone(c->key, &c->graph, err));
+    if (backend->route->runs_rewrites)
+        HL_TRY(hl_rewrite(c->graph, err));
+    const size_t origins = c->graph->origins.count;
+    c->entries = hl_zeroed(origins, sizeof *c->entries);
+    c->macs = hl_zeroed(origins, sizeof *c->macs);
+    c->packets = hl_zeroed(origins, sizeof *c->packets);
+    hl_kernel_names *kernels = hl_zeroed(origins, sizeof *kernels);
+    hl_status status = c->entries && c->macs && c->packets && kernels ? HL_OK : hl_fail_memory(err);
+    if (status == HL_OK)
+        status = backend->route->compile(backend->device, c->graph, kernels, &c->executable, err);
+    if (status == HL_OK)
+        status = hl_report_add_plan(&backend->report, c->graph, kernels, c->entries, err);
+    free(kernels);
+    for (size_t i = 0; status == HL_OK && i < c->graph->nodes.count; i++)
+        c->macs[c->graph->nodes.items[i].origin] +=
+            hl_node_macs(c->graph, &c->graph->nodes.items[i]);
+    return status;
+}
+
+// Takes `key`. On success its compiled form is first in the cache.
+static hl_status find_or_compile(hl_backend *backend, hl_graph *key, hl_error *err) {
+    hl_compiled **link = &backend->recent;
+    while (*link && !hl_graph_same_work((*link)->key, key))
+        link = &(*link)->next;
+    hl_compiled *compiled = *link;
+    if (compiled) {
+        hl_graph_destroy(key);
+        *link = compiled->next;
+    } else {
+        compiled = malloc(sizeof *compiled);
+        if (!compiled) {
+            hl_graph_destroy(key);
+            return hl_fail_memory(err);
+        }
+        *compiled = (hl_compiled){.references = 1, .key = key};
+        const hl_status status = compile(backend, compiled, err);
+        if (status != HL_OK) {
+            release(backend, compiled);
+            return status;
+        }
+        hl_backend_log(backend, HL_LOG_DEBUG, "planned a graph of %zu nodes",
+                       compiled->graph->origins.count);
+    }
+    compiled->next = backend->recent;
+    backend->recent = compiled;
+    trim_cache(backend);
+    return HL_OK;
+}
+
+static hl_status check_accesses(const hl_backend *backend, const hl_graph *graph, hl_error *err) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const hl_node *node = &graph->nodes.items[i];
+        const hl_access *access = hl_is_access(node) ? &graph->accesses.items[node->access] : NULL;
+        if (access && (!access->buffer || access->buffer->backend != backend))
+            hl_error_set(
+                err, "a tensor is not in a buffer of this backend; make one with hl_buffer_create");
+        else if (access && !hl_range_fits(access->offset, access->bytes, access->buffer->bytes))
+            hl_error_set(err,
+                         "%s needs %" PRIu64 " bytes at offset %" PRIu64
+                         ", but its buffer has %" PRIu64,
+                         hl_shape_describe(&node->shape).text, access->bytes, access->offset,
+                         access->buffer->bytes);
+        else
+            continue;
+        hl_blame(graph, node->origin, err);
+        return HL_INVALID;
+    }
+    return HL_OK;
+}
+
+// Needs the lock.
+static hl_status fill_plan(hl_plan *plan, const hl_graph *graph, hl_error *err) {
+    hl_graph *key;
+    HL_TRY(hl_graph_clone(graph, &key, err));
+    const hl_status status = hl_graph_find_aliases(key, err);
+    if (status != HL_OK) {
+        hl_graph_destroy(key);
+        return status;
+    }
+    HL_TRY(find_or_compile(plan->backend, key, err));
+    plan->compiled = plan->backend->recent;
+    plan->compiled->references++;
+    for (size_t i = 0; i < plan->access_count; i++) {
+        plan->accesses[i] = graph->accesses.items[i];
+        plan->accesses[i].buffer->references++;
+    }
+    return HL_OK;
+}
+
+hl_status hl_plan_create(hl_backend *backend, const hl_graph *graph, hl_plan **out_plan,
+                         hl_error *err) {
+    *out_plan = NULL;
+    HL_TRY(hl_check_accepted(backend->route, graph, err));
+    HL_TRY(check_accesses(backend, graph, err));
+    hl_plan *plan = malloc(sizeof *plan + graph->accesses.count * sizeof *plan->accesses);
+    if (!plan)
+        return hl_fail_memory(err);
+    *plan = (hl_plan){.backend = backend, .access_count = graph->accesses.count};
+    pthread_mutex_lock(&backend->lock);
+    const hl_status status = fill_plan(plan, graph, err);
+    pthread_mutex_unlock(&backend->lock);
+    if (status == HL_OK)
+        *out_plan = plan;
+    else
+        free(plan);
+    return status;
+}
+
+void hl_plan_destroy(hl_plan *plan) {
+    if (!plan)
+        return;
+    pthread_mutex_lock(&plan->backend->lock);
+    for (size_t i = 0; i < plan->access_count; i++)
+        hl_buffer_release(plan->accesses[i].buffer);
+    release(plan->backend, plan->compiled);
+    pthread_mutex_unlock(&plan->backend->lock);
+    free(plan);
+}
+
+// Needs the lock.
+static hl_status run(const hl_plan *plan, hl_error *err) {
+    const hl_compiled *c = plan->compiled;
+    for (size_t i = 0; i < plan->access_count; i++)
+        if (!plan->accesses[i].buffer->storage)
+            return hl_fail(err, HL_INVALID,
+                           "a buffer of this plan has been destroyed; make the plan again");
+    memset(c->packets, 0, c->graph->origins.count * sizeof *c->packets);
+    HL_TRY(plan->backend->route->run(c->executable, plan->accesses, c->packets, err));
+    hl_report_add_run(&plan->backend->report, c->graph->origins.count, c->entries, c->macs,
+                      c->packets);
+    return HL_OK;
+}
+
+hl_status hl_plan_run(hl_plan *plan, hl_error *err) {
+    pthread_mutex_lock(&plan->backend->lock);
+    const hl_status status = run(plan, err);
+    pthread_mutex_unlock(&plan->backend->lock);
+    return status;
+}

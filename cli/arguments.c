@@ -1,0 +1,137 @@
+// Flags. Besides a command's own, there is one for each option of the library's table.
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+enum { MAX_FLAGS = 64, PROCEED = -1 };
+enum { FLAG_HELP = 'h', FLAG_JSON = 256, FLAG_SEED, FLAG_CONFIG, FLAG_FIRST_OPTION };
+
+typedef struct flags {
+    struct option list[MAX_FLAGS + 1];
+    char names[MAX_FLAGS][32];
+    size_t count;
+    const char *config, *values[MAX_FLAGS]; // By option.
+} flags;
+
+static bool is_switch(const hl_option_info *option) {
+    return strcmp(option->values, "false|true") == 0;
+}
+
+static void add_flag(flags *f, const char *name, int has_argument, int id) {
+    char *spelt = f->names[f->count];
+    snprintf(spelt, sizeof *f->names, "%s", name);
+    for (char *c = spelt; (c = strchr(c, '_'));)
+        *c = '-';
+    f->list[f->count++] = (struct option){spelt, has_argument, NULL, id};
+}
+
+static void list_flags(const hl_command *command, flags *f) {
+    add_flag(f, "help", no_argument, FLAG_HELP);
+    if (command->takes_json)
+        add_flag(f, "json", no_argument, FLAG_JSON);
+    if (command->takes_seed)
+        add_flag(f, "seed", required_argument, FLAG_SEED);
+    if (command->takes_options)
+        add_flag(f, "config", required_argument, FLAG_CONFIG);
+    for (size_t i = 0; command->takes_options && hl_option_at(i); i++)
+        add_flag(f, hl_option_at(i)->name,
+                 is_switch(hl_option_at(i)) ? optional_argument : required_argument,
+                 FLAG_FIRST_OPTION + (int)i);
+}
+
+static int print_help(const hl_command *command, const flags *f) {
+    static const hl_option_info own[] = {
+        {"json", "", "", "Print JSON, in the place of a table."},
+        {"seed", "N", "1", "The seed of the test data."},
+        {"config", "FILE", "hexlift.cfg",
+         "A file of options. Variables override it, and flags override both."},
+    };
+    printf("Usage: hexlift %s [FLAG...] %s\n\n%s\n", command->name,
+           command->operands ? command->operands : "", command->summary);
+    for (const struct option *flag = f->list + 1; flag->name; flag++) {
+        const hl_option_info *info = flag->val < FLAG_FIRST_OPTION
+                                         ? &own[flag->val - FLAG_JSON]
+                                         : hl_option_at((size_t)(flag->val - FLAG_FIRST_OPTION));
+        printf("\n  --%s %s\n      %s", flag->name,
+               flag->has_arg == required_argument ? info->values : "", info->help);
+        if (*info->default_value && flag->has_arg == required_argument)
+            printf(" Default: %s.", info->default_value);
+        putchar('\n');
+    }
+    return HL_EXIT_OK;
+}
+
+static int unknown_flag(const hl_command *command, const flags *f, const char *typed) {
+    char known[MAX_FLAGS * 40] = "";
+    for (size_t i = 0, at = 0; i < f->count; i++)
+        at += (size_t)snprintf(known + at, sizeof known - at, " --%s", f->list[i].name);
+    return hl_complain(HL_EXIT_USAGE, "%s has no flag '%s'; it has%s", command->name, typed, known);
+}
+
+static int read_seed(const char *text, uint64_t *out_seed) {
+    char *end;
+    errno = 0;
+    const long long seed = strtoll(text, &end, 10);
+    if (end == text || *end || errno != 0 || seed < 0)
+        return hl_complain(HL_EXIT_USAGE, "'%s' is not a seed; use a whole number from 0 up", text);
+    *out_seed = (uint64_t)seed;
+    return PROCEED;
+}
+
+// Gives PROCEED, or an exit status. Flags end at the first operand, which may have its own.
+static int parse(const hl_command *command, flags *f, int argc, char **argv,
+                 hl_arguments *arguments) {
+    int status = PROCEED;
+    for (int id; status == PROCEED && (id = getopt_long(argc, argv, "+:h", f->list, NULL)) != -1;) {
+        if (id == FLAG_HELP)
+            status = print_help(command, f);
+        else if (id == FLAG_JSON)
+            arguments->json = true;
+        else if (id == FLAG_SEED)
+            status = read_seed(optarg, &arguments->seed);
+        else if (id == FLAG_CONFIG)
+            f->config = optarg;
+        else if (id >= FLAG_FIRST_OPTION)
+            f->values[id - FLAG_FIRST_OPTION] = optarg ? optarg : "true";
+        else if (id == ':')
+            status = hl_complain(HL_EXIT_USAGE, "%s needs a value; see `hexlift %s --help`",
+                                 argv[optind - 1], command->name);
+        else
+            status =
+                unknown_flag(command, f,
+                             optopt > 0 && optopt < FLAG_JSON ? (char[]){'-', (char)optopt, '\0'}
+                                                              : argv[optind - 1]);
+    }
+    arguments->operands = argv + optind;
+    if (status == PROCEED && !command->operands != !*arguments->operands)
+        return hl_complain(HL_EXIT_USAGE, "usage: hexlift %s [FLAG...] %s", command->name,
+                           command->operands ? command->operands : "");
+    return status;
+}
+
+static int read_options(const flags *f, hl_options **out_options) {
+    hl_error err;
+    hl_status status = hl_options_create(out_options, &err);
+    if (status == HL_OK)
+        status = hl_options_load(*out_options, f->config, &err);
+    for (size_t i = 0; status == HL_OK && hl_option_at(i); i++)
+        if (f->values[i])
+            status = hl_options_set(*out_options, hl_option_at(i)->name, f->values[i], &err);
+    return status == HL_OK ? PROCEED : hl_complain(HL_EXIT_USAGE, "%s", err.message);
+}
+
+int hl_run_command(const hl_command *command, int argc, char **argv) {
+    flags f = {0};
+    hl_arguments arguments = {.seed = 1};
+    list_flags(command, &f);
+    int status = parse(command, &f, argc, argv, &arguments);
+    if (status == PROCEED && command->takes_options)
+        status = read_options(&f, &arguments.options);
+    if (status == PROCEED)
+        status = command->run(&arguments);
+    hl_options_destroy(arguments.options);
+    return status;
+}

@@ -1,0 +1,153 @@
+// Registration, and the device.
+#include "frontends/ggml/plugin.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "frontends/ggml/translate.h"
+
+// ggml renumbers its ops and moves fields between releases, with no change of its API number.
+#define TESTED_GGML "1.0.0"
+
+// The plugin is not linked to ggml: it takes the host's, whose version it has yet to learn.
+#pragma weak ggml_version
+
+static hl_ggml_device the_device;
+static struct ggml_backend_reg registry;
+static bool usable;
+
+static const char *device_name(ggml_backend_dev_t dev) {
+    return "Hexlift0";
+}
+
+static const char *device_description(ggml_backend_dev_t dev) {
+    return the_device.backend ? hl_backend_describe(the_device.backend)->description
+                              : "an NPU that did not start";
+}
+
+static void device_memory(ggml_backend_dev_t dev, size_t *out_free, size_t *out_total) {
+    const size_t allocated = the_device.allocated_bytes;
+    *out_total = the_device.backend ? hl_backend_describe(the_device.backend)->memory_bytes : 0;
+    *out_free = *out_total > allocated ? *out_total - allocated : 0;
+}
+
+// To a GPU, llama.cpp gives all layers and the KV cache without being asked.
+static enum ggml_backend_dev_type device_type(ggml_backend_dev_t dev) {
+    return GGML_BACKEND_DEVICE_TYPE_GPU;
+}
+
+static void device_properties(ggml_backend_dev_t dev, struct ggml_backend_dev_props *props) {
+    *props = (struct ggml_backend_dev_props){
+        .name = device_name(dev),
+        .description = device_description(dev),
+        .type = device_type(dev),
+        .caps.mmap_support = true,
+    };
+    device_memory(dev, &props->memory_free, &props->memory_total);
+}
+
+static ggml_backend_t device_start(ggml_backend_dev_t dev, const char *params) {
+    return the_device.backend ? hl_ggml_stream_create(&the_device) : NULL;
+}
+
+static ggml_backend_buffer_type_t device_buffer_type(ggml_backend_dev_t dev) {
+    return &the_device.buffer_type;
+}
+
+// While it loads a model, llama.cpp asks about each weight with an op that has no name.
+static const char *name_for_report(const struct ggml_tensor *op) {
+    for (int i = 0; i < GGML_MAX_SRC; i++)
+        if (op->src[i] && (!*op->name || op->op == GGML_OP_MUL_MAT) &&
+            strstr(op->src[i]->name, ".weight"))
+            return op->src[i]->name;
+    return op->name;
+}
+
+// Under `strict` every op is claimed, so that the graph which holds it fails and names it.
+static bool device_supports_op(ggml_backend_dev_t dev, const struct ggml_tensor *op) {
+    hl_error reason;
+    if (the_device.strict ||
+        hl_ggml_check(hl_backend_describe(the_device.backend)->route, op, &reason) == HL_OK)
+        return true;
+    hl_report_declined(the_device.backend, name_for_report(op), ggml_op_desc(op), reason.message);
+    return false;
+}
+
+static bool device_supports_buffer_type(ggml_backend_dev_t dev, ggml_backend_buffer_type_t type) {
+    return type == &the_device.buffer_type;
+}
+
+static const char *registry_name(ggml_backend_reg_t reg) {
+    return "Hexlift";
+}
+
+static size_t registry_device_count(ggml_backend_reg_t reg) {
+    return 1;
+}
+
+static ggml_backend_dev_t registry_device(ggml_backend_reg_t reg, size_t index) {
+    return &the_device.device;
+}
+
+static void open_backend(void) {
+    hl_options *options;
+    hl_error err;
+    hl_status status = hl_options_create(&options, &err);
+    if (status == HL_OK) {
+        status = hl_options_load(options, NULL, &err);
+        the_device.strict = strcmp(hl_options_get(options, "strict"), "true") == 0;
+    }
+    if (status == HL_OK)
+        status = hl_backend_create(options, &the_device.backend, &err);
+    hl_options_destroy(options);
+    if (status != HL_OK)
+        fprintf(stderr, "hexlift: error: %s\nhexlift: %s\n", err.message,
+                the_device.strict ? "strict is set, so nothing will run" : "the NPU is not in use");
+}
+
+static void start(void) {
+    const char *version = ggml_version ? ggml_version() : "of unknown version";
+    if (strcmp(version, TESTED_GGML) != 0) {
+        fprintf(
+            stderr,
+            "hexlift: error: this program has ggml %s, and the plugin is tested with " TESTED_GGML
+            " only; use a llama.cpp that has that version, such as the one that `make hosts` "
+            "builds\nhexlift: the NPU is not in use\n",
+            version);
+        return;
+    }
+    open_backend();
+    usable = the_device.backend || the_device.strict;
+    registry = (struct ggml_backend_reg){
+        .api_version = GGML_BACKEND_API_VERSION,
+        .iface = {.get_name = registry_name,
+                  .get_device_count = registry_device_count,
+                  .get_device = registry_device},
+    };
+    the_device.device = (struct ggml_backend_device){
+        .iface =
+            {
+                .get_name = device_name,
+                .get_description = device_description,
+                .get_memory = device_memory,
+                .get_type = device_type,
+                .get_props = device_properties,
+                .init_backend = device_start,
+                .get_buffer_type = device_buffer_type,
+                .supports_op = device_supports_op,
+                .supports_buft = device_supports_buffer_type,
+            },
+        .reg = &registry,
+    };
+    the_device.buffer_type = (struct ggml_backend_buffer_type){hl_ggml_buffer_type_interface,
+                                                               &the_device.device, &the_device};
+}
+
+__attribute__((visibility("default"))) ggml_backend_reg_t ggml_backend_init(void);
+
+ggml_backend_reg_t ggml_backend_init(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return usable ? &registry : NULL;
+}

@@ -7,33 +7,31 @@ static bool is_rows(const hl_wire_tensor *t) {
     return hl_is_rows_of(t, t->type);
 }
 
-static bool can_convert(const hl_wire_tensor *y, const hl_wire_tensor *x) {
-    return y->dims[0] == x->dims[0] && is_rows(y) && is_rows(x) &&
-           (y->type == x->type || hl_converter(y->type, x->type));
+// Elements move between any strides, and are converted between rows.
+static bool can_move(const hl_wire_tensor *y, const hl_wire_tensor *x) {
+    return y->dims[0] == x->dims[0] && y->type != HL_WIRE_BYTES &&
+           (y->type == x->type || (is_rows(y) && is_rows(x) && hl_converter(y->type, x->type)));
 }
 
-static void convert(void *y, uint32_t y_type, const void *x, uint32_t x_type, uint32_t count) {
-    if (y_type == x_type)
-        hl_copy_hvx(y, x, hl_wire_units(y_type, count) * hl_wire_unit_bytes(y_type));
+// From operand 1 to operand 0.
+static void move(const hl_step *step, void *to, const void *from, uint32_t count) {
+    const hl_wire_tensor *y = &step->command.operands[0], *x = &step->command.operands[1];
+    const uint32_t units = hl_wire_units(y->type, count), unit_bytes = hl_wire_unit_bytes(y->type);
+    if (y->type != x->type)
+        hl_converter(y->type, x->type)(to, from, count);
+    else if (y->strides[0] == unit_bytes && x->strides[0] == unit_bytes)
+        hl_copy_hvx(to, from, units * unit_bytes);
     else
-        hl_converter(y_type, x_type)(y, x, count);
+        hl_copy_strided_scalar(to, y->strides[0], from, x->strides[0], unit_bytes, units);
 }
 
 static bool copy_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
-    const bool movable = y->type == x->type && y->type != HL_WIRE_BYTES;
-    return hl_same_from_axis(y, x, 0) && (movable || can_convert(y, x));
+    return hl_same_from_axis(y, x, 0) && can_move(y, x);
 }
 
 HL_INLINE void copy_stretch(const hl_step *step, hl_index index, uint32_t first, uint32_t count) {
-    const hl_wire_tensor *y = &step->command.operands[0], *x = &step->command.operands[1];
-    void *to = hl_element(step, 0, index, first);
-    const void *from = hl_element(step, 1, index, first);
-    if (is_rows(y) && is_rows(x))
-        convert(to, y->type, from, x->type, count);
-    else
-        hl_copy_strided_scalar(to, y->strides[0], from, x->strides[0], hl_wire_unit_bytes(y->type),
-                               hl_wire_units(y->type, count));
+    move(step, hl_element(step, 0, index, first), hl_element(step, 1, index, first), count);
 }
 
 static bool copy_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
@@ -59,7 +57,7 @@ static bool look_up(const hl_step *step, const hl_wire_tensor *table, hl_index *
 
 static bool gather_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *table = &command->operands[1];
-    return can_convert(y, table) && check_indexed(table, y, &command->operands[2]);
+    return can_move(y, table) && check_indexed(table, y, &command->operands[2]);
 }
 
 static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
@@ -69,20 +67,23 @@ static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *wo
         hl_index source = index;
         if (!look_up(step, table, &source))
             return false;
-        convert(hl_row(step, 0, index), y->type, hl_row(step, 1, source), table->type, y->dims[0]);
+        move(step, hl_row(step, 0, index), hl_row(step, 1, source), y->dims[0]);
     }
     return true;
 }
 
 static bool scatter_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *table = &command->operands[0], *x = &command->operands[1];
-    return can_convert(table, x) && check_indexed(table, x, &command->operands[2]);
+    return can_move(table, x) && check_indexed(table, x, &command->operands[2]);
 }
 
 static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
     const hl_wire_tensor *table = &step->command.operands[0], *x = &step->command.operands[1];
-    const uint32_t row_bytes = hl_wire_units(table->type, table->dims[0]) * table->strides[0];
-    const bool single_halves = row_bytes == sizeof(uint16_t) && x->type == table->type;
+    const uint32_t row_bytes =
+        (hl_wire_units(table->type, table->dims[0]) - 1) * table->strides[0] +
+        hl_wire_unit_bytes(table->type);
+    const bool single_halves =
+        x->dims[0] == 1 && x->type == HL_WIRE_F16 && table->type == HL_WIRE_F16;
     uint32_t low = UINT32_MAX, high = 0, row = share->begin;
     for (hl_index index = hl_row_index(row, x); row < share->end; row++) {
         hl_index target = index;
@@ -92,7 +93,7 @@ static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *w
         if (single_halves) // A transposed cache is written an element at a time.
             *(uint16_t *)to = *(const uint16_t *)hl_row(step, 1, index);
         else
-            convert(to, table->type, hl_row(step, 1, index), x->type, x->dims[0]);
+            move(step, to, hl_row(step, 1, index), x->dims[0]);
         low = hl_min_u32(low, (uint32_t)(to - step->data[0]));
         high = hl_max_u32(high, (uint32_t)(to - step->data[0]) + row_bytes);
         hl_next_row(&index, x->dims);

@@ -77,7 +77,7 @@ void hl_emit_elementwise(hl_emitter *e, const char *kernel, hl_wire_command comm
     hl_emit(e, kernel, command);
 }
 
-const char *hl_conversion_kernel(uint32_t y_type, uint32_t x_type) {
+static const char *conversion_kernel(uint32_t y_type, uint32_t x_type) {
     return y_type == x_type             ? "copy_hvx"
            : hl_wire_is_blocked(y_type) ? "quantize_scalar"
                                         : "convert_hvx";
@@ -86,7 +86,7 @@ const char *hl_conversion_kernel(uint32_t y_type, uint32_t x_type) {
 // One command: a conversion between rows, or a move between any strides.
 static hl_wire_tensor emit_step(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x) {
     const char *kernel =
-        has_rows(&y) && has_rows(&x) ? hl_conversion_kernel(y.type, x.type) : "copy_strided_scalar";
+        has_rows(&y) && has_rows(&x) ? conversion_kernel(y.type, x.type) : "copy_strided_scalar";
     hl_emit_elementwise(
         e, kernel, (hl_wire_command){.op = HL_WIRE_COPY, .operand_count = 2, .operands = {y, x}});
     return y;

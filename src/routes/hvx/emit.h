@@ -38,6 +38,5 @@ hl_wire_tensor hl_as_convertible(hl_emitter *e, hl_wire_tensor x, uint32_t type)
 hl_wire_tensor hl_broadcast(hl_wire_tensor x, const uint32_t dims[HL_WIRE_RANK], int first_axis);
 
 bool hl_is_dense(const hl_wire_tensor *t);
-const char *hl_conversion_kernel(uint32_t y_type, uint32_t x_type);
 
 #endif

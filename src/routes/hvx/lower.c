@@ -124,9 +124,11 @@ static void lower_store_rows(lowering *l, const hl_node *node) {
     hl_emitter *e = &l->emitter;
     const hl_wire_tensor table = access_tensor(l, node);
     hl_wire_tensor x = l->values[node->inputs[0]].tensor;
-    x = x.dims[0] < LEAST_CONVERTED_ROW ? hl_as_rows(e, x, table.type)
-                                        : hl_as_convertible(e, x, table.type);
-    const bool scalar = x.dims[0] == 1 || (x.type != table.type && hl_wire_is_blocked(table.type));
+    const bool strided = table.strides[0] != hl_wire_unit_bytes(table.type);
+    x = strided || x.dims[0] < LEAST_CONVERTED_ROW ? hl_as_rows(e, x, table.type)
+                                                   : hl_as_convertible(e, x, table.type);
+    const bool scalar =
+        strided || x.dims[0] == 1 || (x.type != table.type && hl_wire_is_blocked(table.type));
     hl_emit(e, scalar ? "scatter_scalar" : "scatter_hvx",
             (hl_wire_command){
                 .op = HL_WIRE_SCATTER,

@@ -13,7 +13,7 @@ hl_status hl_storage_create(hl_session *session, uint64_t bytes, hl_storage **ou
     if (bytes > HL_MAX_STORAGE_BYTES)
         return hl_fail(err, HL_NO_MEMORY,
                        "%" PRIu64 " MiB is more than the DSP maps at once, which is just under "
-                                  "2048; use a smaller model, batch or context",
+                       "2048; use a smaller model, batch or context",
                        bytes >> 20);
     hl_storage *storage = calloc(1, sizeof *storage);
     if (!storage)

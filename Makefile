@@ -1,0 +1,54 @@
+# A thin front for CMake. Each target installs and builds what it lacks.
+.PHONY: build hosts models demo test test-full bench lint format clean sources sanitized
+.NOTPARALLEL:
+
+CMAKE_FLAGS = -G Ninja --log-level=WARNING -DHEXLIFT_GGML_SOURCE="$(CURDIR)/build/sources/llama.cpp/ggml"
+TEST_FLAGS = -DHEXLIFT_TESTS=ON -DHEXLIFT_HOSTS="$(CURDIR)/build/hosts"
+PYTHON = build/venv/bin/python
+
+build: sources
+	@echo "==> Building hexlift"
+	@cmake -S . -B build $(CMAKE_FLAGS)
+	@cmake --build build
+
+sources:
+	@scripts/packages.sh build
+	@scripts/sources.sh
+
+hosts: sources
+	@scripts/hosts.sh
+
+models: hosts
+	@scripts/models.sh
+
+demo: build models
+	@echo "==> SmolLM2 answers on the emulated DSP"
+	@build/bin/hexlift exec -- build/hosts/llama-completion -m build/models/smollm2-q4_0.gguf \
+	    --log-verbosity 1 --temp 0 -n 48 --single-turn -p "What is the capital of France?" </dev/null
+
+# The C tests, and a second copy of all host code, with ASan and UBSan.
+sanitized: hosts
+	@scripts/packages.sh test
+	@cmake -S . -B build/sanitized $(CMAKE_FLAGS) $(TEST_FLAGS) -DHEXLIFT_SANITIZE=ON
+	@cmake --build build/sanitized
+
+test: build models sanitized lint
+	$(PYTHON) -m pytest -m "not full"
+
+test-full: build models sanitized lint
+	$(PYTHON) -m pytest
+
+bench: build models
+	build/bin/hexlift bench --soc SM8750
+	$(PYTHON) bench/llama.py
+
+lint: build sanitized
+	@scripts/packages.sh lint
+	@scripts/lint.sh
+
+format: sources
+	@scripts/packages.sh lint
+	@scripts/lint.sh --fix
+
+clean:
+	rm -rf build

@@ -1,0 +1,26 @@
+# pytest runs these programs; see test_c.py.
+find_library(CMOCKA cmocka REQUIRED)
+
+# They link the objects of the library, so they stand where it does, beside the emulator.
+foreach(name damaged_lists graph numbers options random_graphs runtime)
+    add_executable(test_${name} c/${name}.c c/fixture.c)
+    target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
+    set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endforeach()
+
+# Users of llama.cpp's and ggml's own interfaces.
+foreach(name ggml_outliers llama_logits)
+    add_executable(${name} helpers/${name}.c)
+    target_include_directories(${name} SYSTEM PRIVATE ${HEXLIFT_GGML_SOURCE}/include ${HEXLIFT_GGML_SOURCE}/../include)
+    target_link_directories(${name} PRIVATE ${HEXLIFT_HOSTS})
+    target_link_libraries(${name} PRIVATE llama ggml ggml-base m)
+    target_compile_definitions(${name} PRIVATE HOSTS="${HEXLIFT_HOSTS}")
+endforeach()
+
+# It is preloaded into llama.cpp, which has no sanitizers.
+add_library(other_ggml MODULE helpers/other_ggml.c)
+target_compile_options(other_ggml PRIVATE -fno-sanitize=all)
+target_link_options(other_ggml PRIVATE -fno-sanitize=all)
+
+add_executable(example_matmul ../examples/matmul.c)
+target_link_libraries(example_matmul PRIVATE hexlift)

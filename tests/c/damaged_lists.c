@@ -1,0 +1,236 @@
+// Sends the skel damaged command lists and requests. It must refuse each, or run it and write only
+// to the bindings that the list may write. It must never die or hang.
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/harness/layout.h"
+#include "src/rewrite/rewrite.h"
+#include "src/routes/hvx/executable.h"
+#include "src/runtime/backend.h"
+#include "tests/c/fixture.h"
+
+enum { MUTANTS_PER_CASE = 700, MAX_BINDINGS = 16, GAP = 4096, PATTERN = 0x01 };
+
+static const hl_case cases[] = {
+    {HL_CASE_LOAD_AS_F32, HL_Q4_0, 3, 64, 0, 0, 0, 0},
+    {HL_CASE_STORE_FROM_F32, HL_Q8_0, 3, 64, 0, 0, 0, 0},
+    {HL_CASE_TRANSPOSE, HL_F16, 5, 9, 0, 0, 0, 0},
+    {HL_CASE_GATHER_ROWS, HL_F16, 3, 70, 0, 0, 0, 0},
+    {HL_CASE_STORE_ROWS, HL_F16, 3, 70, 0, 0, HL_CASE_OTHER, 0},
+    {HL_CASE_SIN, HL_F32, 2, 150, 0, 0, 0, 0},
+    {HL_CASE_SWIGLU, HL_F32, 2, 150, 0, 0, HL_CASE_OTHER, 0},
+    {HL_CASE_RMS_NORM, HL_F32, 3, 150, 0, 0, HL_CASE_EXTRA, 0},
+    {HL_CASE_SOFTMAX, HL_F32, 3, 50, 0, 0, HL_CASE_EXTRA, 0},
+    {HL_CASE_ROPE, HL_F32, 3, 66, 0, 0, HL_CASE_EXTRA, 0},
+    {HL_CASE_MATMUL, HL_Q4_0, 1, 96, 130, 1, HL_CASE_EXTRA, 0},
+    {HL_CASE_MATMUL, HL_Q8_0, 5, 64, 70, 2, 0, 0},
+    {HL_CASE_MATMUL, HL_F16, 2, 50, 40, 2, HL_CASE_OTHER, 0},
+    {HL_CASE_ATTENTION, HL_F16, 3, 64, 70, 2, HL_CASE_EXTRA, 0},
+};
+
+// A valid list, with each binding in a place of its own between gaps.
+typedef struct subject {
+    hl_session *session;
+    uint8_t *list;
+    size_t list_bytes;
+    hl_storage *storage;
+    struct {
+        hl_wire_run header;
+        hl_wire_place places[MAX_BINDINGS];
+    } run;
+} subject;
+
+static uint64_t random_state = 1;
+static int refused, ran;
+
+static uint32_t below(uint32_t limit) {
+    return hl_random(&random_state) % limit;
+}
+
+static hl_wire_binding *bindings_of(uint8_t *list) {
+    return (hl_wire_binding *)(list + sizeof(hl_wire_program));
+}
+
+static uint32_t call(const subject *s, uint32_t method, const void *request, size_t bytes,
+                     uint32_t *out_value) {
+    hl_wire_reply reply;
+    if (hl_session_call(s->session, method, request, bytes, &reply, sizeof reply, 0, &err) ==
+        HL_DEVICE_FAILED)
+        fail_msg("after %d lists: %s", refused + ran, err.message);
+    if (out_value)
+        *out_value = reply.value;
+    return reply.status;
+}
+
+static subject make_subject(const fixture *f, const hl_case *c) {
+    subject s = {.session = &((hl_hvx_device *)f->backend->device)->session};
+    hl_layout layout = {.c = c};
+    OK(hl_graph_create(&layout.graph, &err));
+    hl_case_build(&layout);
+    hl_draft draft = {.graph = layout.graph, .workers = s.session->workers};
+    OK(hl_graph_find_aliases(layout.graph, &err));
+    OK(hl_rewrite(layout.graph, &err));
+    OK(hl_lower(&draft, &err));
+    OK(hl_schedule(&draft, &err));
+    s.list = hl_draft_encode(&draft, &s.list_bytes);
+    s.run.header.place_count = (uint32_t)draft.regions.count;
+    uint32_t bytes = GAP;
+    for (size_t i = 0; i < draft.regions.count; i++) {
+        s.run.places[i].offset = bytes;
+        bytes += (uint32_t)hl_round_up(draft.regions.items[i].bytes + GAP, HL_VECTOR_BYTES);
+    }
+    OK(hl_storage_create(s.session, bytes, &s.storage, &err));
+    OK(hl_storage_map(s.storage, &err));
+    for (size_t i = 0; i < draft.regions.count; i++)
+        s.run.places[i].mapping = s.storage->mapping;
+    free(draft.regions.items);
+    free(draft.commands.items);
+    hl_graph_destroy(layout.graph);
+    return s;
+}
+
+static uint32_t damaged(uint32_t word) {
+    static const uint32_t edges[] = {
+        0, 1, 2, 31, 32, 64, 128, 255, 65536, INT32_MAX, 1u << 31, UINT32_MAX - 127, UINT32_MAX};
+    const uint32_t choices[] = {
+        edges[below(sizeof edges / sizeof *edges)],
+        word ^ 1u << below(32),
+        word + 1,
+        word - 1,
+        word + 4,
+        word + 128,
+        word - 128,
+        word * 2,
+        word / 2,
+        below(16),
+        hl_random(&random_state),
+    };
+    return choices[below(sizeof choices / sizeof *choices)];
+}
+
+// Most of a list is zeros that nothing reads, so it prefers the other words. Sometimes it changes
+// all that are equal, which gets a new size past the checks that compare operands.
+static void damage(uint32_t *words, size_t count) {
+    for (uint32_t changes = 1 + below(2); changes > 0; changes--) {
+        size_t at = below((uint32_t)count);
+        for (int tries = 0; words[at] == 0 && tries < 3; tries++)
+            at = below((uint32_t)count);
+        const uint32_t old = words[at], new_word = damaged(old);
+        const bool everywhere = old > 1 && below(3) == 0;
+        for (size_t i = 0; i < count; i++)
+            words[i] = i == at || (everywhere && words[i] == old) ? new_word : words[i];
+    }
+}
+
+// Paints what the list may write, so that all of the memory should then hold what it did before.
+static void check_memory(const subject *s, uint8_t *list, const hl_wire_place *places,
+                         const uint8_t *before) {
+    for (uint32_t i = 0; i < s->run.header.place_count; i++) {
+        const hl_wire_binding binding = bindings_of(list)[i];
+        if (binding.role != HL_WIRE_READ_ONLY &&
+            hl_range_fits(places[i].offset, binding.bytes, s->storage->bytes))
+            memcpy(s->storage->memory + places[i].offset, before + places[i].offset, binding.bytes);
+    }
+    if (memcmp(s->storage->memory, before, s->storage->bytes) != 0)
+        fail_msg("list %d wrote outside its bindings", refused + ran);
+}
+
+// Returns whether it ran.
+static bool try_list(const subject *s, bool damage_list, bool damage_request,
+                     const uint8_t *before) {
+    uint8_t *list = test_malloc(s->list_bytes);
+    subject mutant = *s;
+    const size_t run_bytes =
+        sizeof s->run.header + s->run.header.place_count * sizeof(hl_wire_place);
+    memcpy(list, s->list, s->list_bytes);
+    if (damage_list)
+        damage((uint32_t *)list, s->list_bytes / sizeof(uint32_t));
+    const size_t sent =
+        damage_list && below(50) == 0 ? below((uint32_t)s->list_bytes) : s->list_bytes;
+    uint32_t handle, status = call(s, HL_WIRE_LOAD, list, sent, &handle);
+    if (status == HL_WIRE_OK) {
+        mutant.run.header.program = handle;
+        if (damage_request)
+            damage((uint32_t *)&mutant.run, run_bytes / sizeof(uint32_t));
+        status = call(s, HL_WIRE_RUN, &mutant.run, run_bytes, NULL);
+        check_memory(s, list, mutant.run.places, before);
+        assert_int_equal(call(s, HL_WIRE_UNLOAD, &handle, sizeof handle, NULL), HL_WIRE_OK);
+    }
+    test_free(list);
+    return status == HL_WIRE_OK;
+}
+
+// With a strict cache, a stray write would stay in the DSP's own copy, unseen.
+static fixture open_with_plain_cache(void) {
+    fixture f = open_fixture("threads", "2", NULL);
+    unsetenv("HEXEMU_STRICT_CACHE");
+    hl_session *session = &((hl_hvx_device *)f.backend->device)->session;
+    hl_session_close(session);
+    OK(hl_session_start(session, &err));
+    return f;
+}
+
+static void close_after_a_run(fixture *f) {
+    float y;
+    evaluate(f, hl_graph_unary(f->graph, HL_COS, input(f, SHAPE(HL_F32, 1), NULL)), &y);
+    assert_true(y == 1);
+    close_fixture(f);
+}
+
+static void damaged_lists_are_refused_or_stay_in_their_buffers(void **state) {
+    fixture f = open_with_plain_cache();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const subject s = make_subject(&f, &cases[i]);
+        // Indices are zeros, so that they are in range. All else is a pattern that no kernel
+        // writes.
+        uint8_t *before = memset(test_malloc(s.storage->bytes), PATTERN, s.storage->bytes);
+        for (uint32_t j = 0; j < s.run.header.place_count; j++)
+            if (bindings_of(s.list)[j].bytes <= 3 * sizeof(int64_t))
+                memset(before + s.run.places[j].offset, 0, bindings_of(s.list)[j].bytes);
+        memcpy(s.storage->memory, before, s.storage->bytes);
+        assert_true(try_list(&s, false, false, before));
+        for (int j = 0; j < MUTANTS_PER_CASE; j++)
+            ++*(try_list(&s, j % 8 != 0, j % 8 <= 1, before) ? &ran : &refused);
+        test_free(before);
+        free(s.list);
+        hl_storage_destroy(s.storage);
+    }
+    print_message("%d refused, %d ran\n", refused, ran);
+    assert_true(refused > 1000 && ran > 1000);
+    close_after_a_run(&f);
+}
+
+static void stale_handles_and_false_sizes_are_refused(void **state) {
+    fixture f = open_with_plain_cache();
+    subject s = make_subject(&f, &cases[0]);
+    const size_t run_bytes = sizeof s.run.header + s.run.header.place_count * sizeof(hl_wire_place);
+    uint32_t program, mapping = s.storage->mapping;
+    assert_int_equal(call(&s, HL_WIRE_MAP, &(hl_wire_map){s.storage->fd, 2 * s.storage->bytes},
+                          sizeof(hl_wire_map), NULL),
+                     HL_WIRE_NO_MAPPING);
+    assert_int_equal(call(&s, HL_WIRE_START, &s.session->request, sizeof s.session->request, NULL),
+                     HL_WIRE_BAD_REQUEST);
+    assert_int_equal(call(&s, HL_WIRE_LOAD, s.list, s.list_bytes, &program), HL_WIRE_OK);
+    const hl_wire_run as_before = {.program = s.run.header.program = program};
+    assert_int_equal(call(&s, HL_WIRE_RUN, &as_before, sizeof as_before, NULL),
+                     HL_WIRE_BAD_REQUEST);
+    assert_int_equal(call(&s, HL_WIRE_RUN, &s.run, run_bytes, NULL), HL_WIRE_OK);
+    assert_int_equal(call(&s, HL_WIRE_RUN, &as_before, sizeof as_before, NULL), HL_WIRE_OK);
+    hl_storage_destroy(s.storage);
+    assert_int_equal(call(&s, HL_WIRE_RUN, &as_before, sizeof as_before, NULL),
+                     HL_WIRE_BAD_REQUEST);
+    assert_int_equal(call(&s, HL_WIRE_RUN, &s.run, run_bytes, NULL), HL_WIRE_BAD_BINDING);
+    assert_int_equal(call(&s, HL_WIRE_UNMAP, &mapping, sizeof mapping, NULL), HL_WIRE_BAD_HANDLE);
+    assert_int_equal(call(&s, HL_WIRE_UNLOAD, &program, sizeof program, NULL), HL_WIRE_OK);
+    assert_int_equal(call(&s, HL_WIRE_UNLOAD, &program, sizeof program, NULL), HL_WIRE_BAD_HANDLE);
+    free(s.list);
+    close_after_a_run(&f);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(damaged_lists_are_refused_or_stay_in_their_buffers),
+        cmocka_unit_test(stale_handles_and_false_sizes_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,91 @@
+#include "tests/c/fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/harness/layout.h"
+
+hl_error err;
+
+void check_ok(hl_status status, const char *call) {
+    if (status != HL_OK) {
+        fail_msg("%s: %s", call, err.message);
+        abort(); // Not reached, which the analyser cannot see.
+    }
+}
+
+void check_fails(hl_status got, hl_status wanted, const char *words) {
+    assert_int_equal(got, wanted);
+    if (!strstr(err.message, words))
+        fail_msg("'%s' is not in: %s", words, err.message);
+}
+
+fixture open_fixture(const char *name, ...) {
+    fixture f = {0};
+    hl_options *options;
+    setenv("HEXEMU_STRICT_CACHE", "1", 1);
+    OK(hl_options_create(&options, &err));
+    OK(hl_options_set(options, "log_level", "warning", &err));
+    va_list arguments;
+    va_start(arguments, name);
+    for (; name; name = va_arg(arguments, const char *))
+        OK(hl_options_set(options, name, va_arg(arguments, const char *), &err));
+    va_end(arguments);
+    OK(hl_backend_create(options, &f.backend, &err));
+    hl_options_destroy(options);
+    OK(hl_buffer_create(f.backend, FIXTURE_BYTES, &f.buffer, &err));
+    OK(hl_graph_create(&f.graph, &err));
+    return f;
+}
+
+void close_fixture(fixture *f) {
+    if (strcmp(hl_backend_describe(f->backend)->route, "hvx") == 0)
+        assert_true(hl_report_total(f->backend, HL_TOTAL_PACKETS) > 0);
+    hl_graph_destroy(f->graph);
+    hl_buffer_destroy(f->buffer);
+    hl_backend_destroy(f->backend);
+}
+
+hl_memory place(fixture *f, hl_shape shape, const void *data) {
+    const hl_memory memory = hl_dense_memory(f->buffer, f->used, &shape);
+    f->used += (hl_weights_bytes(&shape) / HL_WEIGHTS_ALIGNMENT + 1) * HL_WEIGHTS_ALIGNMENT;
+    if (data)
+        OK(hl_buffer_write(f->buffer, memory.offset, data, hl_shape_bytes(&shape), &err));
+    return memory;
+}
+
+hl_value input(fixture *f, hl_shape shape, const void *data) {
+    const hl_memory memory = place(f, shape, data);
+    return hl_graph_load(f->graph, &memory);
+}
+
+hl_memory output(fixture *f, hl_value value) {
+    OK(hl_graph_status(f->graph, &err));
+    const hl_memory memory = place(f, *hl_graph_shape(f->graph, value), NULL);
+    hl_graph_store(f->graph, &memory, value);
+    return memory;
+}
+
+hl_plan *plan(fixture *f) {
+    hl_plan *made;
+    OK(hl_plan_create(f->backend, f->graph, &made, &err));
+    hl_graph_destroy(f->graph);
+    OK(hl_graph_create(&f->graph, &err));
+    return made;
+}
+
+void evaluate(fixture *f, hl_value value, void *out) {
+    const hl_memory memory = output(f, value);
+    hl_plan *once = plan(f);
+    OK(hl_plan_run(once, &err));
+    hl_plan_destroy(once);
+    read_back(&memory, out);
+}
+
+void read_back(const hl_memory *memory, void *out) {
+    OK(hl_buffer_read(memory->buffer, memory->offset, out, hl_shape_bytes(&memory->shape), &err));
+}
+
+float uniform(uint64_t *state) {
+    return (float)(int32_t)hl_random(state) * 0x1p-31f;
+}

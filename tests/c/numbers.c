@@ -1,0 +1,214 @@
+// Numbers that other backends get wrong, on the DSP.
+#include <float.h>
+#include <math.h>
+
+#include "src/graph/shape.h"
+#include "tests/c/fixture.h"
+
+enum { KEYS = 100, CHANNELS = 64, TOKENS = 3, F16_INFINITY = 0x7c00, F16_MINUS_INFINITY = 0xfc00 };
+
+static fixture f;
+
+static int set_up(void **state) {
+    f = open_fixture("threads", "2", NULL);
+    return 0;
+}
+
+static int tear_down(void **state) {
+    close_fixture(&f);
+    return 0;
+}
+
+static void silu_and_swiglu_are_right_from_minus_150_to_150(void **state) {
+    enum { COUNT = 30001 };
+    static float x[COUNT], twos[COUNT], silu[COUNT], swiglu[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        x[i] = (float)(i - 15000) / 100; // With 88.45 and -88.45.
+        twos[i] = 2;
+    }
+    evaluate(&f, hl_graph_unary(f.graph, HL_SILU, input(&f, SHAPE(HL_F32, COUNT), x)), silu);
+    const hl_value gate = input(&f, SHAPE(HL_F32, COUNT), x);
+    evaluate(&f, hl_graph_binary(f.graph, HL_SWIGLU, gate, input(&f, SHAPE(HL_F32, COUNT), twos)),
+             swiglu);
+    for (int i = 0; i < COUNT; i++) {
+        const double want = x[i] / (1 + exp(-(double)x[i]));
+        assert_true(fabs(silu[i] - want) <= 2e-6 * fabs(want) + FLT_MIN);
+        assert_true(fabs(swiglu[i] - 2 * want) <= 4e-6 * fabs(want) + FLT_MIN);
+    }
+}
+
+static void every_float16_converts_exactly(void **state) {
+    enum { COUNT = 65536 };
+    static uint16_t halves[COUNT], again[COUNT];
+    static float wide[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        halves[i] = (uint16_t)i;
+    evaluate(&f, hl_graph_cast(f.graph, input(&f, SHAPE(HL_F16, COUNT), halves), HL_F32), wide);
+    evaluate(&f, hl_graph_cast(f.graph, input(&f, SHAPE(HL_F32, COUNT), wide), HL_F16), again);
+    for (int i = 0; i < COUNT; i++) {
+        const int field = i >> 10 & 31, fraction = i & 1023;
+        const float size =
+            field == 31 ? INFINITY
+                        : ldexpf((float)(fraction + (field ? 1024 : 0)), (field ? field : 1) - 25);
+        if (field == 31 && fraction != 0)
+            assert_true(isnan(wide[i]) && (again[i] & 0x7fff) > F16_INFINITY);
+        else
+            assert_true(wide[i] == (i >> 15 ? -size : size) && again[i] == i);
+    }
+}
+
+static void a_huge_mask_does_not_erase_its_neighbours(void **state) {
+    const hl_value x = input(&f, SHAPE(HL_F32, 4), (float[]){1000, NAN, 1000 + logf(3), 5});
+    float y[4];
+    evaluate(&f,
+             hl_graph_softmax(f.graph, x,
+                              input(&f, SHAPE(HL_F32, 4), (float[]){0, -INFINITY, 0, -FLT_MAX}), 1),
+             y);
+    assert_true(fabsf(y[0] - 0.25f) < 1e-4f && y[1] == 0 && fabsf(y[2] - 0.75f) < 1e-4f &&
+                y[3] == 0);
+}
+
+typedef struct attention_data {
+    float q[TOKENS][CHANNELS];
+    uint16_t k[KEYS][CHANNELS], v[KEYS][CHANNELS], mask[TOKENS][KEYS];
+} attention_data;
+
+// Token 0 sees the even keys, token 1 sees all, and token 2 none.
+static void make_attention(attention_data *d) {
+    uint64_t random = 1;
+    for (int i = 0; i < KEYS * CHANNELS; i++) {
+        d->q[i / CHANNELS % TOKENS][i % CHANNELS] = uniform(&random);
+        d->k[i / CHANNELS][i % CHANNELS] = hl_f32_to_f16(uniform(&random));
+        d->v[i / CHANNELS][i % CHANNELS] = hl_f32_to_f16(uniform(&random));
+    }
+    for (int key = 0; key < KEYS; key++) {
+        d->mask[0][key] = key % 2 ? F16_MINUS_INFINITY : 0;
+        d->mask[1][key] = 0;
+        d->mask[2][key] = F16_MINUS_INFINITY;
+    }
+}
+
+static void attend(const attention_data *d, float scale, float y[TOKENS][CHANNELS]) {
+    const hl_value q = input(&f, SHAPE(HL_F32, 1, 1, TOKENS, CHANNELS), d->q);
+    const hl_value k = input(&f, SHAPE(HL_F16, 1, 1, KEYS, CHANNELS), d->k),
+                   v = input(&f, SHAPE(HL_F16, 1, 1, KEYS, CHANNELS), d->v);
+    evaluate(&f,
+             hl_graph_attention(f.graph, q, k, v,
+                                input(&f, SHAPE(HL_F16, 1, 1, TOKENS, KEYS), d->mask), scale),
+             y);
+}
+
+static void masked_keys_do_not_change_a_bit(void **state) {
+    static const uint16_t garbage[] = {0x7bff, F16_INFINITY, 0x7e00}; // 65504, infinity and NaN.
+    static attention_data d;
+    float clean[TOKENS][CHANNELS], y[TOKENS][CHANNELS];
+    make_attention(&d);
+    attend(&d, 0.5f, clean);
+    for (size_t g = 0; g < sizeof garbage / sizeof *garbage; g++) {
+        for (int i = 0; i < KEYS / 2 * CHANNELS; i++)
+            d.k[i / CHANNELS * 2 + 1][i % CHANNELS] = d.v[i / CHANNELS * 2 + 1][i % CHANNELS] =
+                garbage[g];
+        attend(&d, 0.5f, y);
+        assert_memory_equal(y[0], clean[0], sizeof y[0]);
+        for (int i = 0; i < CHANNELS; i++)
+            assert_true(y[0][i] != 0 && !isfinite(y[1][i]) == (g > 0) && y[2][i] == 0);
+    }
+}
+
+static void huge_scores_pick_one_key(void **state) {
+    static attention_data d;
+    float y[TOKENS][CHANNELS];
+    make_attention(&d);
+    for (int i = 0; i < CHANNELS; i++)
+        d.k[42][i] = hl_f32_to_f16(d.q[0][i]);
+    for (int exponent = 4; exponent < 100; exponent += 7) {
+        attend(&d, ldexpf(1, exponent), y);
+        for (int i = 0; i < CHANNELS; i++)
+            assert_true(fabsf(y[0][i] - hl_f16_to_f32(d.v[42][i])) < 2e-4f);
+    }
+}
+
+// Weights on a coarse grid, with scales of one size, lose nothing when they are packed.
+static void check_weights(hl_type type) {
+    enum { N = 70, K = 96 };
+    static float values[N][K], x[K], first[N], second[N];
+    static uint8_t plain[sizeof values], back[sizeof values];
+    uint64_t random = type;
+    for (int i = 0; i < N * K; i++) {
+        values[i / K][i % K] = (float)(int)(uniform(&random) * 256) / 256;
+        x[i % K] = uniform(&random);
+    }
+    const hl_shape shape = SHAPE(type, N, K);
+    hl_encode(plain, values[0], type, N * K);
+    const hl_memory w = place(&f, shape, plain);
+    evaluate(&f,
+             hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, 1, K), x),
+                             hl_graph_load_weights(f.graph, &w)),
+             first);
+    read_back(&w, back);
+    assert_memory_equal(back, plain, hl_shape_bytes(&shape));
+
+    // Row 1 takes the place of row 0, in memory that is packed.
+    OK(hl_buffer_write(f.buffer, w.offset, plain + hl_row_bytes(&shape), hl_row_bytes(&shape),
+                       &err));
+    evaluate(&f,
+             hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, 1, K), x),
+                             hl_graph_load_weights(f.graph, &w)),
+             second);
+    assert_true(second[0] == first[1] && second[0] != first[0]);
+    assert_memory_equal(second + 1, first + 1, sizeof first - sizeof *first);
+
+    // A plan that reads them as a table sees them plain.
+    evaluate(&f,
+             hl_graph_gather_rows(f.graph, hl_graph_load(f.graph, &w),
+                                  input(&f, SHAPE(HL_I32, 1), &(int32_t){N - 1})),
+             back);
+    assert_memory_equal(back, plain + (N - 1) * hl_row_bytes(&shape), hl_row_bytes(&shape));
+}
+
+static void packed_weights_still_look_plain(void **state) {
+    check_weights(HL_Q4_0);
+    check_weights(HL_Q8_0);
+    check_weights(HL_F16);
+}
+
+static void a_row_gives_the_same_bits_alone_and_in_a_batch(void **state) {
+    enum { M = 6, N = 200, K = 1056 };
+    static float values[N][K], x[M][K], together[M][N], alone[N];
+    static uint8_t plain[sizeof values];
+    uint64_t random = 7;
+    for (int i = 0; i < N * K; i++) {
+        values[i / K][i % K] = uniform(&random);
+        x[i / K % M][i % K] = uniform(&random);
+    }
+    for (const hl_type *type = (hl_type[]){HL_Q4_0, HL_Q8_0, HL_F16, HL_I32}; *type != HL_I32;
+         type++) {
+        hl_encode(plain, values[0], *type, N * K);
+        const hl_memory w = place(&f, SHAPE(*type, N, K), plain);
+        evaluate(&f,
+                 hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, M, K), x),
+                                 hl_graph_load_weights(f.graph, &w)),
+                 together);
+        for (int row = 0; row < M; row++) {
+            evaluate(&f,
+                     hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, 1, K), x[row]),
+                                     hl_graph_load_weights(f.graph, &w)),
+                     alone);
+            assert_memory_equal(alone, together[row], sizeof alone);
+        }
+    }
+}
+
+int main(void) {
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(silu_and_swiglu_are_right_from_minus_150_to_150),
+        TEST(every_float16_converts_exactly),
+        TEST(a_huge_mask_does_not_erase_its_neighbours),
+        TEST(masked_keys_do_not_change_a_bit),
+        TEST(huge_scores_pick_one_key),
+        TEST(packed_weights_still_look_plain),
+        TEST(a_row_gives_the_same_bits_alone_and_in_a_batch),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,123 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/base/json.h"
+#include "src/device/chips.h"
+#include "tests/c/fixture.h"
+
+static hl_options *options;
+
+static int set_up(void **state) {
+    return hl_options_create(&options, &err) != HL_OK;
+}
+
+static int tear_down(void **state) {
+    hl_options_destroy(options);
+    return 0;
+}
+
+// The tests run in an empty folder.
+static hl_status load(const char *text, size_t bytes) {
+    FILE *file = fopen("hexlift.cfg", "wb");
+    if (!file)
+        return HL_UNAVAILABLE;
+    assert_int_equal(fwrite(text, 1, bytes, file), bytes);
+    fclose(file);
+    const hl_status status = hl_options_load(options, NULL, &err);
+    remove("hexlift.cfg");
+    return status;
+}
+
+#define LOAD(literal) load(literal, sizeof(literal) - 1)
+
+static void a_file_means_the_same_however_it_is_saved(void **state) {
+    static const char *const files[] = {
+        "threads = 3\nperformance_mode = power_saver\nstrict = true\nreport = a #1.json\n",
+        "\xef\xbb\xbfthreads=3\r\nperformance_mode=power_saver\r\nstrict=true\r\nreport=a\r\n",
+        "\r# a comment\r  THREADS\t=  3 ; three\rPerformance-Mode = Power Saver\rStrict = "
+        "YES\rreport = 'a'",
+        "threads = \"3\"\n\n\nperformance mode = POWER-SAVER\nstrict = 1\nreport = \"a\" # where\n",
+    };
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        tear_down(state);
+        set_up(state);
+        OK(load(files[i], strlen(files[i])));
+        assert_string_equal(hl_options_get(options, "threads"), "3");
+        assert_string_equal(hl_options_get(options, "performance_mode"), "power_saver");
+        assert_string_equal(hl_options_get(options, "strict"), "true");
+        assert_string_equal(hl_options_get(options, "report"), "a");
+    }
+    OK(LOAD("report = \"a #1;.json\""));
+    assert_string_equal(hl_options_get(options, "report"), "a #1;.json");
+}
+
+static void a_bad_file_names_its_line_and_the_fix(void **state) {
+    check_fails(LOAD("\r\nthreds = 3\n"), HL_INVALID,
+                "hexlift.cfg, line 2: there is no option 'threds'; the options are route,");
+    check_fails(LOAD("route = npu"), HL_INVALID, "use one of auto|hvx|reference");
+    check_fails(LOAD("threads = 2.5"), HL_INVALID, "a whole number");
+    check_fails(LOAD("threads = -1"), HL_INVALID, "a whole number");
+    check_fails(LOAD("strict = maybe"), HL_INVALID, "true or false");
+    check_fails(LOAD("threads 3"), HL_INVALID, "name = value");
+    check_fails(LOAD("report = \"a"), HL_INVALID, "quotes");
+    check_fails(LOAD("soc = v68\nSOC = v81"), HL_INVALID, "already set on line 1");
+    check_fails(LOAD("\xff\xfes\0o\0c\0"), HL_INVALID, "save it as UTF-8");
+    check_fails(hl_options_load(options, "absent.cfg", &err), HL_INVALID, "absent.cfg");
+    check_fails(hl_options_load(options, "/dev/zero", &err), HL_INVALID, "over 65536 bytes");
+}
+
+static void variables_override_the_file(void **state) {
+    setenv("HEXLIFT_THREADS", " 2 ", 1);
+    OK(LOAD("threads = 3\nsoc = v68"));
+    assert_string_equal(hl_options_get(options, "threads"), "2");
+    assert_string_equal(hl_options_get(options, "soc"), "v68");
+    unsetenv("HEXLIFT_THREADS");
+    setenv("HEXLIFT_THREDS", "2", 1);
+    check_fails(hl_options_load(options, NULL, &err), HL_INVALID,
+                "HEXLIFT_THREDS: there is no option");
+    unsetenv("HEXLIFT_THREDS");
+}
+
+static void a_bad_value_changes_nothing_and_an_empty_one_resets(void **state) {
+    OK(hl_options_set(options, "timeout", "5", &err));
+    check_fails(hl_options_set(options, "timeout", "99999999999999999999", &err), HL_INVALID,
+                "timeout");
+    assert_string_equal(hl_options_get(options, "timeout"), "5");
+    OK(hl_options_set(options, "timeout", "", &err));
+    assert_string_equal(hl_options_get(options, "timeout"), "0");
+    assert_null(hl_options_get(options, "nothing"));
+}
+
+static void chips_are_found_as_people_type_them(void **state) {
+    static const char *const names[] = {"", "SM8750", "sm8750", "SM8750-AB", "v79", "V79"};
+    const hl_chip *chip;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        OK(hl_chip_find(names[i], &chip, &err));
+        assert_string_equal(chip->name, "SM8750");
+        assert_int_equal(chip->hexagon_version, 79);
+    }
+    check_fails(hl_chip_find("SM1234", &chip, &err), HL_INVALID, "SM8975, or a Hexagon version");
+}
+
+static void any_bytes_become_a_json_string(void **state) {
+    char text[128] = "";
+    FILE *out = fmemopen(text, sizeof text, "w");
+    hl_json_string(out, "a\"\\\n\xc3\xa9\xf0\x9f\x98\x80|\xed\xa0\x80|\xc0\xaf|\xe2\x82");
+    fclose(out);
+    assert_string_equal(text, "\"a\\\"\\\\\\u000a\xc3\xa9\xf0\x9f\x98\x80|\\ufffd\\ufffd\\ufffd|"
+                              "\\ufffd\\ufffd|\\ufffd\\ufffd\"");
+}
+
+int main(void) {
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_file_means_the_same_however_it_is_saved),
+        TEST(a_bad_file_names_its_line_and_the_fix),
+        TEST(variables_override_the_file),
+        TEST(a_bad_value_changes_nothing_and_an_empty_one_resets),
+        TEST(chips_are_found_as_people_type_them),
+        TEST(any_bytes_become_a_json_string),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has a folder and a cache of its own, and none of the developer's options."""
+    for name in os.environ:
+        if name.startswith(("HEXLIFT_", "HEXEMU_", "GGML_", "LLAMA_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)

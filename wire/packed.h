@@ -113,7 +113,7 @@ typedef struct hl_block_terms {
 } hl_block_terms;
 
 static inline uint32_t hl_row_values_at(uint32_t k) {
-    return HL_VECTOR_BYTES + hl_ceil_div(k, 32 * HL_BLOCK) * 32 * (uint32_t)sizeof(hl_block_terms);
+    return HL_VECTOR_BYTES + hl_ceil_div(k, 8 * HL_BLOCK) * 8 * (uint32_t)sizeof(hl_block_terms);
 }
 
 static inline uint32_t hl_row_plane_bytes(uint32_t layout, uint32_t k) {

@@ -2,12 +2,31 @@
 #include "src/routes/hvx/storage.h"
 #include "wire/tasks.h"
 
+// One node must leave most of the DSP's addresses to the model.
+enum { MOST_PACKED_BYTES = 512 << 20 };
+
 static hl_status within(int64_t size, int64_t limit, const char *what, hl_error *err) {
     if (size > limit)
         return hl_fail(err, HL_UNSUPPORTED,
                        "%s of %lld is beyond the DSP's limit of %lld; split the node", what,
                        (long long)size, (long long)limit);
     return HL_OK;
+}
+
+// Packed operands pad short rows and thin matrices, so they can be far larger than the plain ones.
+static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_error *err) {
+    const hl_shape *x = hl_graph_shape(graph, node->inputs[0]);
+    const hl_node *w = &graph->nodes.items[node->inputs[1]];
+    HL_TRY(within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err));
+    const uint32_t k = (uint32_t)hl_dim(x, -1), n = (uint32_t)hl_dim(&w->shape, -2);
+    const bool prepacked = w->op == HL_OP_LOAD && w->kind == 1;
+    int64_t bytes =
+        hl_shape_elements(x) / k *
+        hl_packed_row_bytes(prepacked ? hl_weights_layout(w->shape.type) : HL_LAYOUT_W16, k);
+    if (!prepacked)
+        bytes += hl_shape_elements(&w->shape) / k / n *
+                 (int64_t)hl_packed_matrix_bytes(HL_LAYOUT_W16, n, k);
+    return within(bytes, MOST_PACKED_BYTES, "its packed operands' size in bytes", err);
 }
 
 hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *err) {
@@ -23,7 +42,7 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
     if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_SOFTMAX)
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
     if (node->op == HL_OP_MATMUL)
-        return within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err);
+        return accepts_matmul(graph, node, err);
     if (node->op != HL_OP_ATTENTION)
         return HL_OK;
     const hl_shape *mask = hl_graph_shape(graph, node->inputs[3]);

@@ -87,6 +87,7 @@ static int run_program(char **argv, bool *out_started) {
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         if (signal(signals[i], pass_on) == SIG_IGN)
             signal(signals[i], SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); // If it came ignored, the program's status would be lost.
     pid_t pid;
     const int error = posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ);
     if (error != 0)

@@ -82,7 +82,7 @@ bool emu_guest_spawn(emu_guest *guest, const emu_programs *programs) {
     close(sockets[1]);
     close(lifeline[0]);
     *guest = (emu_guest){.pid = started ? pid : 0,
-                         .parent = getpid(),
+
                          .socket = sockets[0],
                          .lifeline = lifeline[1]};
     if (!started)
@@ -154,7 +154,7 @@ int emu_guest_call(const emu_guest *guest, uint32_t scalars, uint32_t fault,
 }
 
 void emu_guest_kill(emu_guest *guest) {
-    if (guest->pid == 0 || guest->parent != getpid()) // A forked child leaves it to its parent.
+    if (guest->pid == 0)
         return;
     shutdown(guest->socket, SHUT_RDWR);
     // If the host has reaped it already, the number may be another process's by now.
@@ -166,8 +166,12 @@ void emu_guest_kill(emu_guest *guest) {
     guest->pid = 0;
 }
 
-void emu_guest_release(emu_guest *guest) {
-    emu_guest_kill(guest);
+void emu_guest_abandon(const emu_guest *guest) {
     close(guest->socket);
     close(guest->lifeline);
+}
+
+void emu_guest_release(emu_guest *guest) {
+    emu_guest_kill(guest);
+    emu_guest_abandon(guest);
 }

@@ -16,7 +16,6 @@ typedef struct emu_programs {
 
 typedef struct emu_guest {
     pid_t pid; // 0 once it has been ended.
-    pid_t parent;
     int socket;
     int lifeline;
 } emu_guest;
@@ -34,6 +33,8 @@ int emu_guest_call(const emu_guest *guest, uint32_t scalars, uint32_t fault,
 
 // Ends the process. A call that another thread has in progress then fails.
 void emu_guest_kill(emu_guest *guest);
+// Closes this process's descriptors, and leaves the guest to whoever else has them.
+void emu_guest_abandon(const emu_guest *guest);
 // Ends the process and closes its descriptors. No call may be in progress.
 void emu_guest_release(emu_guest *guest);
 

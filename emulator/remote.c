@@ -48,6 +48,20 @@ int hexlift_emulator_play(uint32_t hexagon_version, uint32_t hvx_contexts, uint3
     return EMU_OK;
 }
 
+// A forked child must not keep the emulators alive after their host. It has no other thread.
+static void let_go_in_child(void) {
+    for (int i = 0; i < MAX_HANDLES; i++) {
+        if (state.slots[i].open)
+            emu_guest_abandon(&state.slots[i].guest);
+        state.slots[i].open = false;
+    }
+    pthread_mutex_init(&state.lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, let_go_in_child);
+}
+
 __attribute__((destructor)) static void kill_all(void) {
     pthread_mutex_lock(&state.lock);
     for (int i = 0; i < MAX_HANDLES; i++)

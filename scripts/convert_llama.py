@@ -57,7 +57,8 @@ def widen(tensor: dict[str, Any]) -> npt.NDArray[np.float32]:
 def add_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    tensors = dict(safetensors.deserialize((folder / "model.safetensors").read_bytes()))
+    contents = (folder / "model.safetensors").read_bytes()
+    tensors = dict(safetensors.deserialize(contents))  # type: ignore[no-untyped-call]
     for name in sorted(tensors):
         data = widen(tensors[name])
         if name.endswith(("q_proj.weight", "k_proj.weight")):

@@ -64,6 +64,7 @@ def test_exec_passes_on_how_the_program_ended():
     assert "there is no report" in run(CLI, "exec", "--report", "r.json", "--", "true").stderr
     assert Path("r.json").read_text() == '{"route": "old"}'
     run(CLI, "exec", "--", "sh", "-c", "exit 7", status=7)
+    run("env", "--ignore-signal=CHLD", CLI, "exec", "--", "false", status=1)
     assert "Terminated" in run(CLI, "exec", "--", "sh", "-c", "kill $$", status=143).stderr
     assert "cannot run ./absent" in run(CLI, "exec", "--", "./absent", status=1).stderr
     assert "strict is set" in run(CLI, "exec", "--strict", "--", "true", status=1).stderr

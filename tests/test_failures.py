@@ -17,7 +17,7 @@ def start_fails(*words, status=1, **variables):
     results = [
         run(HEXLIFT, "exec", "--", *completion(1), status=status, **variables),
         run(*completion(1), GGML_BACKEND_PATH=PLUGIN, **variables),
-        run(*completion(1), status=1, GGML_BACKEND_PATH=PLUGIN, HEXLIFT_STRICT=1, **variables),
+        run(*completion(1), status=1, GGML_BACKEND_PATH=PLUGIN, **variables, HEXLIFT_STRICT=1),
     ]
     assert "the NPU is not in use" in results[1].stderr
     for result in results:
@@ -64,6 +64,11 @@ def test_a_bad_option(variable, words):
     start_fails(words, status=2, **{variable: "oops"})
 
 
+def test_a_bad_file_of_options():
+    Path("hexlift.cfg").write_text("threads 2\n")
+    start_fails("hexlift.cfg, line 1", "name = value", status=2)
+
+
 def test_an_untested_ggml():
     other = SANITIZED / "lib/libother_ggml.so"
     result = run(*completion(1), GGML_BACKEND_PATH=PLUGIN, LD_PRELOAD=other)
@@ -75,7 +80,9 @@ def test_an_untested_ggml():
 
 def test_a_cache_type_with_no_kernel():
     result = run(*completion(1, "-ctk", "q5_0"), status=1, GGML_BACKEND_PATH=PLUGIN)
-    assert "KV cache of type q5_0; use f16, q8_0 or q4_0" in result.stderr
+    assert "SET_ROWS 'cache_k_l0 (view)': there is no kernel for the type q5_0" in result.stderr
+    assert "-nkvo" in result.stderr
+    run(*completion(1, "-ctk", "q5_0", "-nkvo"), GGML_BACKEND_PATH=PLUGIN)
 
 
 def test_a_damaged_skel_is_replaced():

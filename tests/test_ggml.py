@@ -6,8 +6,6 @@ import pytest
 
 from programs import HOSTS, SANITIZED, run, run_on_dsp
 
-HEAVY = "FLASH_ATTN_EXT"
-
 
 def passed(*filters):
     output = run_on_dsp(HOSTS / "test-backend-ops", "-b", "Hexlift0", *filters).stdout
@@ -21,10 +19,20 @@ def test_all_backend_ops():
     assert passed() == 0
 
 
+def outlier_error(device, weights, outliers):
+    command = (SANITIZED / "bin/ggml_outliers", device, weights, outliers)
+    plugin = SANITIZED / "lib/libggml-hexlift.so"
+    return float((run(*command) if device == "CPU" else run_on_dsp(*command, plugin=plugin)).stdout)
+
+
 @pytest.mark.parametrize("outliers", ["felt", "hidden"])
-@pytest.mark.parametrize("weights", ["q4_0", "q8_0", "f16"])
+@pytest.mark.parametrize("weights", ["q4_0", "q8_0"])
 def test_outliers_cost_no_more_precision_than_on_the_cpu(weights, outliers):
-    program, plugin = SANITIZED / "bin/ggml_outliers", SANITIZED / "lib/libggml-hexlift.so"
-    cpu = float(run(program, "CPU", weights, outliers).stdout)
-    dsp = float(run_on_dsp(program, "Hexlift0", weights, outliers, plugin=plugin).stdout)
+    cpu, dsp = (outlier_error(device, weights, outliers) for device in ("CPU", "Hexlift0"))
     assert dsp <= 1.02 * cpu  # Two right roundings of the same numbers differ by about 1%.
+
+
+@pytest.mark.parametrize("outliers", ["felt", "hidden"])
+def test_outliers_cost_f16_weights_less_than_rounding_activations_to_f16(outliers):
+    """The CPU multiplies these in float32, which 16-bit fixed point cannot equal."""
+    assert outlier_error("Hexlift0", "f16", outliers) < 4e-8

@@ -84,7 +84,7 @@ def score(form: Form) -> Body:
 
 
 def mix(form: Form) -> Body:
-    """An iteration adds 8 values. Converted ones are kept two keys to a word: even, then odd channels."""
+    """An iteration adds 8 values. They are kept two keys to a word: even channels, then odd."""
     b, fixed, next_value = start("mix", form, "const uint64_t *weights, hl_vec *sums")
     weights = b.variable("r", "weights", changes=True)
     sums = [b.variable("v", f"sums[{half}]", changes=True) for half in range(2)]

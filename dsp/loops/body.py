@@ -68,7 +68,7 @@ class Body:
         return value
 
     def constant(self, number: int) -> Value:
-        """Constants take the lowest registers, which are the only ones that some shifts can name."""
+        """Constants take the lowest registers, as some shifts can name no others."""
         return self.constants.setdefault(number, Value("r", name=f"r{len(self.constants)}"))
 
     def update(self, unit: Unit, text: str, target: Value, *reads: Value) -> Value:

@@ -30,7 +30,7 @@ def packets(body: Body, plan: Schedule, periods: set[int]) -> list[str]:
 
 
 def assembly(body: Body, plan: Schedule) -> list[str]:
-    """The first iteration's start, a loop in which each ends as the next starts, and the last end."""
+    """The first iteration's start, a loop in which each ends as the next starts, and the end."""
     setup = [f"{value.name} = #{number}" for number, value in body.constants.items()]
     stride = [f"m0 = {body.stride.name}"] if body.stride else []
     loop = packets(body, plan, {0, 1})

@@ -31,7 +31,7 @@ def load_values(b: Body, rows: list[Row]) -> list[Value]:
 def multiply(
     b: Body, w: Value, unit: Unit, text: str, targets: list[Value], scalars: list[Value]
 ) -> None:
-    """Each row multiplies the next vector of a tile, {w}, by its scalar, {1}, into its target, {0}."""
+    """Each row multiplies a tile's next vector, {w}, by its scalar, {1}, into its target, {0}."""
     if len(targets) == 1:
         b.update(unit, text.replace("{w}", FORWARDED), targets[0], scalars[0])
         b.forward(w, 1)

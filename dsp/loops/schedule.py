@@ -156,7 +156,7 @@ class Search:
         return times
 
     def allocate(self, period: int, times: list[int]) -> tuple[dict[Value, int], int]:
-        """Gives temporaries registers that are free round the period. Also says how far it fell short."""
+        """Gives temporaries registers that are free round the period, and counts the misses."""
         spans: dict[Value, tuple[int, int]] = {}
         for step, time in zip(self.body.steps, times, strict=True):
             for i in step:
@@ -206,7 +206,7 @@ class Search:
         return Trial(order, trial.window, trial.thrifty)
 
     def fit(self, period: int) -> Schedule | None:
-        """Takes the best of some random trials, then keeps each small change that makes it no worse."""
+        """Takes the best of some random trials, then keeps each change that makes it no worse."""
         tries = EFFORT // len(self.body.steps)
         for _ in range(RESTARTS):
             least, best = 2 * NEVER, self.random_trial()

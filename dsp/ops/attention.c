@@ -23,6 +23,7 @@ static bool attention_check(const hl_wire_command *command, uint32_t workers) {
     if (heads == 0 || heads > HL_ATTENTION_MAX_HEADS || y->dims[2] / k->dims[2] % heads != 0)
         return false;
     if (!hl_is_rows_of(scratch, HL_WIRE_BYTES) || scratch->dims[1] != workers ||
+        scratch->strides[1] != scratch->dims[0] ||
         scratch->dims[0] != hl_attention_scratch_bytes(k->dims[0], v->dims[0]))
         return false;
     return command->operand_count == MASK ||
@@ -58,4 +59,4 @@ static bool attention_run(const hl_step *step, hl_share *share, const hl_worker 
     return true;
 }
 
-const hl_dsp_op hl_dsp_attention = {5, 6, attention_check, attention_run};
+const hl_dsp_op hl_dsp_attention = {5, 6, attention_check, attention_run, SCRATCH};

@@ -74,7 +74,10 @@ static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *wo
 
 static bool scatter_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *table = &command->operands[0], *x = &command->operands[1];
-    return can_move(table, x) && check_indexed(table, x, &command->operands[2]);
+    const hl_wire_tensor *indices = &command->operands[2];
+    // With an index of its own for each row, the buffers' sizes bound the work.
+    return can_move(table, x) && check_indexed(table, x, indices) &&
+           (x->dims[1] == 1 || indices->strides[1] != 0);
 }
 
 static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
@@ -103,6 +106,6 @@ static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *w
     return row == share->end;
 }
 
-const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run};
-const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run};
-const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run};
+const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run, 0};
+const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run, 0};
+const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run, 0};

@@ -37,6 +37,7 @@ typedef struct hl_dsp_op {
     // stays within the tensors.
     bool (*check)(const hl_wire_command *command, uint32_t workers);
     hl_step_fn *run;
+    uint8_t scratch_operand; // One that it writes besides the first, or 0.
 } hl_dsp_op;
 
 extern const hl_dsp_op hl_dsp_copy, hl_dsp_gather, hl_dsp_scatter, hl_dsp_unary, hl_dsp_binary,
@@ -77,7 +78,7 @@ typedef struct hl_index {
 
 // Division is a loop, so the common cases go around it.
 static inline uint32_t hl_quotient(uint32_t a, uint32_t b) {
-    return a < b ? 0 : b == 1 ? a : a / b;
+    return a < b ? 0 : b <= 1 ? a : a / b;
 }
 
 // The position of the nth cell in a grid of `dims`, where axis 0 runs fastest.

@@ -52,7 +52,7 @@ static bool check_command(hl_program *program, const hl_wire_command *command) {
     if (command->operand_count < op->least_operands || command->operand_count > op->most_operands)
         return false;
     for (uint32_t i = 0; i < command->operand_count; i++)
-        if (!check_tensor(program, &command->operands[i], i == 0))
+        if (!check_tensor(program, &command->operands[i], i == 0 || i == op->scratch_operand))
             return false;
     return op->check(command, program->workers);
 }

@@ -27,8 +27,9 @@ static void finish_call(int32_t result) {
 static void suffer(uint32_t fault) {
     if (fault == EMU_FAULT_DIE)
         __builtin_trap();
-    while (fault == EMU_FAULT_HANG)
-        emu_futex_wait(&(int){0}, 0);
+    if (fault == EMU_FAULT_HANG)
+        for (;;)
+            emu_futex_wait(&(int){0}, 0);
 }
 
 static void serve_call(skel_fn *skel, uint64_t handle, const emu_call *call) {

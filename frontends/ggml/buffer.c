@@ -1,6 +1,4 @@
 // ggml's buffers, each of which is one hl_buffer.
-#include <string.h>
-
 #include "frontends/ggml/plugin.h"
 #include "frontends/ggml/tensor.h"
 
@@ -25,20 +23,6 @@ static void buffer_free(ggml_backend_buffer_t buffer) {
 
 static void *buffer_base(ggml_backend_buffer_t buffer) {
     return (void *)HL_GGML_BASE; // NOLINT(performance-no-int-to-ptr)
-}
-
-// llama.cpp aborts if the device that holds its KV cache cannot write to it. Refusing the cache
-// makes that an ordinary error.
-static enum ggml_status buffer_init_tensor(ggml_backend_buffer_t buffer,
-                                           struct ggml_tensor *tensor) {
-    hl_shape shape;
-    if (strncmp(tensor->name, "cache_", strlen("cache_")) != 0 || hl_ggml_shape(tensor, &shape))
-        return GGML_STATUS_SUCCESS;
-    hl_backend_log(device_of(buffer)->backend, HL_LOG_ERROR,
-                   "the NPU cannot hold a KV cache of type %s; use f16, q8_0 or q4_0, or keep the "
-                   "cache on the CPU with -nkvo",
-                   ggml_type_name(tensor->type));
-    return GGML_STATUS_FAILED;
 }
 
 static void buffer_fill_tensor(ggml_backend_buffer_t buffer, struct ggml_tensor *tensor,
@@ -75,7 +59,6 @@ static ggml_backend_buffer_t type_allocate(ggml_backend_buffer_type_t type, size
     static const struct ggml_backend_buffer_i interface = {
         .free_buffer = buffer_free,
         .get_base = buffer_base,
-        .init_tensor = buffer_init_tensor,
         .memset_tensor = buffer_fill_tensor,
         .set_tensor = buffer_set_tensor,
         .get_tensor = buffer_get_tensor,

@@ -64,10 +64,18 @@ static const char *name_for_report(const struct ggml_tensor *op) {
     return op->name;
 }
 
-// Under `strict` every op is claimed, so that the graph which holds it fails and names it.
+// ggml aborts if a device declines to write to a tensor that it holds, such as a KV cache.
+static bool writes_to_ours(const struct ggml_tensor *op) {
+    ggml_backend_buffer_t buffer = op->view_src ? op->view_src->buffer : NULL;
+    return buffer && buffer->buft == &the_device.buffer_type &&
+           buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE;
+}
+
+// An op that must not go to the CPU is claimed, so that the graph which holds it fails and names
+// it.
 static bool device_supports_op(ggml_backend_dev_t dev, const struct ggml_tensor *op) {
     hl_error reason;
-    if (the_device.strict ||
+    if (the_device.strict || writes_to_ours(op) ||
         hl_ggml_check(hl_backend_describe(the_device.backend)->route, op, &reason) == HL_OK)
         return true;
     hl_report_declined(the_device.backend, name_for_report(op), ggml_op_desc(op), reason.message);

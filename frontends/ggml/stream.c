@@ -71,9 +71,11 @@ static enum ggml_status stream_compute(ggml_backend_t backend, struct ggml_cgrap
     const hl_status status = has_work(cgraph) ? run_graph(s, cgraph, &err) : HL_OK;
     if (status == HL_OK)
         return GGML_STATUS_SUCCESS;
-    const bool forced = status == HL_UNSUPPORTED && s->device->strict;
+    const char *why_not_cpu = s->device->strict
+                                  ? " (strict is set, so it is not left to the CPU)"
+                                  : " (if it writes to the KV cache, -nkvo keeps that on the CPU)";
     hl_backend_log(s->device->backend, HL_LOG_ERROR, "%s%s", err.message,
-                   forced ? " (strict is set, so it is not left to the CPU)" : "");
+                   status == HL_UNSUPPORTED ? why_not_cpu : "");
     return status == HL_NO_MEMORY ? GGML_STATUS_ALLOC_FAILED : GGML_STATUS_FAILED;
 }
 

@@ -22,6 +22,7 @@ HL_API const char *hl_options_get(const hl_options *options, const char *name);
 
 // Reads a configuration file, then the HEXLIFT_ variables, which win. The file is `path`; if that
 // is NULL, the one that HEXLIFT_CONFIG names; if that is unset, ./hexlift.cfg if there is one.
+// It reports the first bad setting, but applies all good ones, so `strict` still counts.
 HL_API hl_status hl_options_load(hl_options *options, const char *path, hl_error *err);
 
 typedef struct hl_option_info {

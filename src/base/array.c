@@ -13,10 +13,10 @@ bool hl_array_reserve(void *items_pointer, size_t *capacity, size_t count, size_
         return false;
     void *items;
     memcpy(&items, items_pointer, sizeof items);
-    items = realloc(items, bytes);
-    if (!items)
+    void *moved = realloc(items, bytes);
+    if (!moved)
         return false;
-    memcpy(items_pointer, &items, sizeof items);
+    memcpy(items_pointer, &moved, sizeof moved);
     *capacity = wanted;
     return true;
 }

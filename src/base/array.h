@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HL_COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -20,9 +21,21 @@
     hl_array_reserve((void *)&(array).items, &(array).capacity, (array).count, extra, \
                      sizeof *(array).items)
 
-// Gives false if there is no memory for the item.
-#define HL_PUSH(array, ...) \
-    (HL_RESERVE(array, 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
+// Appends `added` items, or one, from a pointer of the right type. Gives false if there is no
+// memory.
+#define HL_APPEND(array, first, added)                                                  \
+    (HL_RESERVE(array, added) &&                                                        \
+     hl_array_put((array).items, &(array).count, true ? (first) : (array).items, added, \
+                  sizeof *(array).items))
+#define HL_PUSH(array, ...) HL_APPEND(array, (__VA_ARGS__), 1)
+
+static inline bool hl_array_put(void *items, size_t *count, const void *first, size_t added,
+                                size_t item_bytes) {
+    if (added > 0)
+        memcpy((char *)items + *count * item_bytes, first, added * item_bytes);
+    *count += added;
+    return true;
+}
 
 bool hl_array_reserve(void *items_pointer, size_t *capacity, size_t count, size_t extra,
                       size_t item_bytes);

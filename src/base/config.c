@@ -65,17 +65,19 @@ static hl_status read_text(hl_options *options, const char *path, char *text, si
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
     int first_seen[HL_OPTION_COUNT] = {0};
+    hl_status first = HL_OK;
     for (int number = 1; *text; number++) {
         char *line = text, *end = text + strcspn(text, "\r\n");
         text = end + (end[0] == '\r' && end[1] == '\n') + (end[0] != '\0');
         *end = '\0';
-        const hl_status status = read_line(options, line, number, first_seen, err);
-        if (status != HL_OK) {
+        const hl_status status =
+            read_line(options, line, number, first_seen, first == HL_OK ? err : NULL);
+        if (first == HL_OK && status != HL_OK) {
+            first = status;
             hl_error_prefix(err, "%s, line %d", path, number);
-            return status;
         }
     }
-    return HL_OK;
+    return first;
 }
 
 static hl_status read_config(hl_options *options, const char *path, bool required, hl_error *err) {
@@ -97,29 +99,28 @@ static hl_status read_config(hl_options *options, const char *path, bool require
     return status;
 }
 
-static hl_status read_environment(hl_options *options, hl_error *err) {
-    for (char **entry = environ; entry && *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (!equals || strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
-            continue;
-        char variable[80];
-        snprintf(variable, sizeof variable, "%.*s", (int)(equals - *entry), *entry);
-        if (strcmp(variable, CONFIG_VARIABLE) == 0)
-            continue;
-        const hl_status status =
-            hl_options_set(options, variable + strlen(PREFIX), equals + 1, err);
-        if (status != HL_OK) {
-            hl_error_prefix(err, "%s", variable);
-            return status;
-        }
-    }
-    return HL_OK;
+static hl_status read_variable(hl_options *options, const char *entry, hl_error *err) {
+    const char *equals = strchr(entry, '=');
+    if (!equals || strncmp(entry, PREFIX, strlen(PREFIX)) != 0)
+        return HL_OK;
+    char variable[80];
+    snprintf(variable, sizeof variable, "%.*s", (int)(equals - entry), entry);
+    if (strcmp(variable, CONFIG_VARIABLE) == 0)
+        return HL_OK;
+    const hl_status status = hl_options_set(options, variable + strlen(PREFIX), equals + 1, err);
+    if (status != HL_OK)
+        hl_error_prefix(err, "%s", variable);
+    return status;
 }
 
 hl_status hl_options_load(hl_options *options, const char *path, hl_error *err) {
     if (!path)
         path = getenv(CONFIG_VARIABLE);
     const bool named = path && *path;
-    HL_TRY(read_config(options, named ? path : "hexlift.cfg", named, err));
-    return read_environment(options, err);
+    hl_status first = read_config(options, named ? path : "hexlift.cfg", named, err);
+    for (char **entry = environ; entry && *entry; entry++) {
+        const hl_status status = read_variable(options, *entry, first == HL_OK ? err : NULL);
+        first = first == HL_OK ? status : first;
+    }
+    return first;
 }

@@ -36,10 +36,23 @@ static void name_group(const span *group, size_t count) {
     }
 }
 
+static void unmark_other_uses(hl_graph *graph) {
+    for (const hl_node *user = graph->nodes.items; user < graph->nodes.items + graph->nodes.count;
+         user++) {
+        for (int i = 0; i < HL_MAX_INPUTS; i++) {
+            hl_node *used =
+                user->inputs[i] != HL_NO_VALUE ? &graph->nodes.items[user->inputs[i]] : NULL;
+            if (used && used->op == HL_OP_LOAD && !(user->op == HL_OP_MATMUL && i == 1))
+                used->kind = 0;
+        }
+    }
+}
+
 hl_status hl_graph_find_aliases(hl_graph *graph, hl_error *err) {
     span *spans = hl_zeroed(graph->accesses.count, sizeof *spans);
     if (!spans)
         return hl_fail_memory(err);
+    unmark_other_uses(graph);
     size_t count = 0;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         hl_node *node = &graph->nodes.items[i];

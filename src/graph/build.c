@@ -31,7 +31,7 @@ void hl_graph_origin(hl_graph *graph, const char *name, const char *op) {
     hl_origin origin = {.fused_into = (uint32_t)graph->origins.count};
     if (graph->status == HL_OK &&
         !(add_text(graph, name, &origin.name) && add_text(graph, op, &origin.op) &&
-          HL_PUSH(graph->origins, origin)))
+          HL_PUSH(graph->origins, &origin)))
         settle(graph, hl_fail_memory(&graph->error), NONE);
 }
 
@@ -50,7 +50,7 @@ static hl_status append(hl_graph *graph, hl_node node, hl_error *err) {
             1) // Such a stride means nothing, and must not tell graphs apart.
             node.strides[axis] = 0;
     }
-    return HL_PUSH(graph->nodes, node) ? HL_OK : hl_fail_memory(err);
+    return HL_PUSH(graph->nodes, &node) ? HL_OK : hl_fail_memory(err);
 }
 
 static hl_value add(hl_graph *graph, hl_node node) {
@@ -98,7 +98,7 @@ static hl_value add_access(hl_graph *graph, hl_op op, const hl_memory *memory, h
                               "the offset %" PRIu64 " must be a multiple of %u, and at most 2^48",
                               memory->offset, hl_wire_alignment(type)),
                       NONE);
-    if (!HL_PUSH(graph->accesses, (hl_access){memory->buffer, memory->offset, (uint64_t)bytes}))
+    if (!HL_PUSH(graph->accesses, &(hl_access){memory->buffer, memory->offset, (uint64_t)bytes}))
         return settle(graph, hl_fail_memory(&graph->error), NONE);
     return value;
 }

@@ -42,10 +42,7 @@ void hl_blame(const hl_graph *graph, uint32_t origin, hl_error *err) {
 }
 
 #define BYTES(array) ((array).count * sizeof *(array).items)
-#define COPY(to, from)                \
-    ((from).count == 0 ||             \
-     (HL_RESERVE(to, (from).count) && \
-      ((to).count = (from).count, memcpy((to).items, (from).items, BYTES(from)))))
+#define COPY(to, from) HL_APPEND(to, (from).items, (from).count)
 #define EQUAL(a, b) \
     ((a).count == (b).count && ((a).count == 0 || memcmp((a).items, (b).items, BYTES(a)) == 0))
 

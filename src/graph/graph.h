@@ -104,7 +104,8 @@ hl_status hl_graph_verify(const hl_graph *graph, const char *after, hl_error *er
 uint64_t hl_node_macs(const hl_graph *graph, const hl_node *node);
 
 // Numbers the groups of accesses that overlap, and keeps the mark of weights only on loads whose
-// memory nothing else touches. Every `alias` is then below the number of accesses.
+// memory is used as nothing but those weights of matmuls. Every `alias` is then below the number of
+// accesses.
 hl_status hl_graph_find_aliases(hl_graph *graph, hl_error *err);
 
 #endif

@@ -172,6 +172,18 @@ static void packed_weights_still_look_plain(void **state) {
     check_weights(HL_F16);
 }
 
+static void tied_weights_serve_as_a_table_too(void **state) {
+    uint16_t ones[64][64];
+    float y[64];
+    for (int i = 0; i < 64 * 64; i++)
+        ones[i / 64][i % 64] = hl_f32_to_f16(1);
+    const hl_memory w = place(&f, SHAPE(HL_F16, 64, 64), ones);
+    const hl_value row = hl_graph_gather_rows(f.graph, hl_graph_load_weights(f.graph, &w),
+                                              input(&f, SHAPE(HL_I32, 1), NULL));
+    evaluate(&f, hl_graph_matmul(f.graph, row, hl_graph_load_weights(f.graph, &w)), y);
+    assert_true(fabsf(y[0] - 64) < 1e-3f && y[63] == y[0]);
+}
+
 static void a_row_gives_the_same_bits_alone_and_in_a_batch(void **state) {
     enum { M = 6, N = 200, K = 1056 };
     static float values[N][K], x[M][K], together[M][N], alone[N];
@@ -208,6 +220,7 @@ int main(void) {
         TEST(masked_keys_do_not_change_a_bit),
         TEST(huge_scores_pick_one_key),
         TEST(packed_weights_still_look_plain),
+        TEST(tied_weights_serve_as_a_table_too),
         TEST(a_row_gives_the_same_bits_alone_and_in_a_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

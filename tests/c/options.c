@@ -35,8 +35,7 @@ static void a_file_means_the_same_however_it_is_saved(void **state) {
     static const char *const files[] = {
         "threads = 3\nperformance_mode = power_saver\nstrict = true\nreport = a #1.json\n",
         "\xef\xbb\xbfthreads=3\r\nperformance_mode=power_saver\r\nstrict=true\r\nreport=a\r\n",
-        "\r# a comment\r  THREADS\t=  3 ; three\rPerformance-Mode = Power Saver\rStrict = "
-        "YES\rreport = 'a'",
+        "\r# Hi\r THREADS\t= 3 ; 4\rPerformance-Mode = Power Saver\rStrict = YES\rreport = 'a'",
         "threads = \"3\"\n\n\nperformance mode = POWER-SAVER\nstrict = 1\nreport = \"a\" # where\n",
     };
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {

@@ -31,7 +31,7 @@ hl_wire_tensor hl_emit_region(hl_emitter *e, hl_region region, uint32_t type,
     }
     if (region.kind == HL_REGION_TEMPORARY)
         region.bytes = bytes;
-    if (e->status == HL_OK && !HL_PUSH(e->draft->regions, region))
+    if (e->status == HL_OK && !HL_PUSH(e->draft->regions, &region))
         e->status = hl_fail_memory(e->err);
     return t;
 }
@@ -49,7 +49,7 @@ hl_wire_tensor hl_emit_bytes(hl_emitter *e, uint64_t bytes, uint32_t dim1, uint3
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command) {
     if (e->status == HL_OK &&
         !HL_PUSH(e->draft->commands,
-                 (hl_draft_command){.wire = command, .origin = e->origin, .kernel = kernel}))
+                 &(hl_draft_command){.wire = command, .origin = e->origin, .kernel = kernel}))
         e->status = hl_fail_memory(e->err);
 }
 

@@ -58,13 +58,16 @@ static void name_kernels(const hl_draft *draft, hl_kernel_names *kernels) {
     }
 }
 
+// A store costs what it writes, however large its table. Packed weights count by their MACs alone.
 static uint64_t estimate_work(const hl_graph *graph) {
     uint64_t work = 0;
     for (const hl_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
          node++) {
-        const bool repacked = node->op == HL_OP_LOAD && node->kind == 1;
-        work += hl_node_macs(graph, node) +
-                (repacked ? 0 : WORK_PER_ELEMENT * (uint64_t)hl_shape_elements(&node->shape));
+        const hl_shape *made =
+            hl_is_store(node) ? hl_graph_shape(graph, node->inputs[0]) : &node->shape;
+        if (node->op != HL_OP_LOAD || node->kind == 0)
+            work +=
+                hl_node_macs(graph, node) + WORK_PER_ELEMENT * (uint64_t)hl_shape_elements(made);
     }
     return work;
 }

@@ -9,7 +9,6 @@ enum { LEAST_CONVERTED_ROW = 32 };
 
 typedef struct facts {
     uint32_t uses;
-    uint32_t uses_as_weights;
     hl_value last_use;   // Its own, or that of a view of it.
     hl_value next_store; // Of a load: the first later store that may overlap it.
 } facts;
@@ -37,7 +36,6 @@ static bool find_facts(const hl_graph *graph, facts *all) {
                 continue;
             facts *input = &all[node->inputs[j]];
             input->uses++;
-            input->uses_as_weights += node->op == HL_OP_MATMUL && j == 1;
             input->last_use = hl_max_u32(
                 input->last_use, node->op == HL_OP_VIEW ? hl_max_u32(all[i].last_use, i) : i);
         }
@@ -72,7 +70,7 @@ static hl_wire_tensor access_tensor(lowering *l, const hl_node *node) {
 static hl_wire_tensor lower_load(lowering *l, hl_value value) {
     const hl_node *node = &l->graph->nodes.items[value];
     const facts *f = &l->facts[value];
-    if (node->kind == 1 && f->uses == f->uses_as_weights) {
+    if (node->kind == 1) {
         const hl_wire_dims dims = hl_dims_of(&node->shape);
         const uint32_t layout = l->values[value].weights_layout =
             hl_weights_layout(node->shape.type);
@@ -117,6 +115,7 @@ static hl_wire_tensor indices_for(const hl_wire_tensor *rows, hl_wire_tensor ind
         indices.strides[axis] = indices.strides[axis - 1];
     }
     indices.dims[0] = 1;
+    indices.strides[0] = hl_wire_unit_bytes(indices.type);
     return hl_broadcast(indices, rows->dims, 1);
 }
 
@@ -127,13 +126,14 @@ static void lower_store_rows(lowering *l, const hl_node *node) {
     const bool strided = table.strides[0] != hl_wire_unit_bytes(table.type);
     x = strided || x.dims[0] < LEAST_CONVERTED_ROW ? hl_as_rows(e, x, table.type)
                                                    : hl_as_convertible(e, x, table.type);
+    hl_wire_tensor indices = indices_for(&x, l->values[node->inputs[1]].tensor);
+    if (indices.dims[1] > 1 && indices.strides[1] == 0)
+        indices = hl_as_dense(e, indices);
     const bool scalar =
         strided || x.dims[0] == 1 || (x.type != table.type && hl_wire_is_blocked(table.type));
     hl_emit(e, scalar ? "scatter_scalar" : "scatter_hvx",
             (hl_wire_command){
-                .op = HL_WIRE_SCATTER,
-                .operand_count = 3,
-                .operands = {table, x, indices_for(&x, l->values[node->inputs[1]].tensor)}});
+                .op = HL_WIRE_SCATTER, .operand_count = 3, .operands = {table, x, indices}});
 }
 
 static hl_wire_tensor lower_gather(lowering *l, const hl_node *node) {

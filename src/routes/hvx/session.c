@@ -26,7 +26,7 @@ static double deadline_seconds(const hl_session *session, uint64_t work) {
     // Far below what either does, so that a busy machine is not mistaken for a dead one.
     const double least_rate = hl_session_is_emulated(session) ? 2e7 : 1e9;
     return session->timeout_seconds > 0 ? session->timeout_seconds
-                                        : BASE_TIMEOUT_SECONDS + (double)work / least_rate;
+                                        : (double)BASE_TIMEOUT_SECONDS + (double)work / least_rate;
 }
 
 static hl_status explain_refusal(const hl_wire_reply *reply, hl_error *err) {

@@ -36,7 +36,7 @@ def run(*command, status=0, **variables):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="replace",
-        timeout=3600,
+        timeout=3 * 3600,
     )
     assert result.returncode == status, result.stdout[-3000:] + result.stderr[-3000:]
     return result

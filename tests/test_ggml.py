@@ -14,9 +14,20 @@ def passed(*filters):
     return int(count)
 
 
+def test_backend_ops_of_small_sizes():
+    large = r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d|ne_kernel"
+    assert passed("-p", f"^(?!.*({large}))") == 2223
+
+
 @pytest.mark.full
-def test_all_backend_ops():
-    assert passed() == 0
+def test_all_backend_ops_but_attention():
+    """512 of these are IM2COL_3D with an empty result, which any backend passes."""
+    assert passed("-o", "^(?!FLASH_ATTN_EXT$).*") == 3429
+
+
+@pytest.mark.full
+def test_all_backend_ops_of_attention():
+    assert passed("-o", "FLASH_ATTN_EXT") == 1386
 
 
 def outlier_error(device, weights, outliers):

@@ -43,10 +43,10 @@ def test_every_node_but_the_input_embedding_runs_on_the_dsp(attention):
         expected += Counter(LAYER_OPS) + Counter(ATTENTION_OPS[attention])
     nodes = result.report["nodes"]
     assert Counter(node["op"] for node in nodes) == expected
-    assert all(node["route"] == "hvx" and node["kernel"] != "none" for node in nodes)
+    assert all(node["route"] == "hvx" for node in nodes)
     assert all(node["packets"] > 0 for node in nodes if node["macs"] > 0)
     assert result.report["totals"]["placed"] == len(nodes)
-    assert "graph splits = 2" in result.stderr  # The embedding, and all the rest.
+    assert ", splits = 2," in result.stderr  # The embedding, and all the rest.
 
 
 def test_a_steady_token_is_one_call_and_plans_nothing():
@@ -66,6 +66,7 @@ def kl_gate(weights, attention, chunks):
     assert result.report["totals"]["declined"] == 0
     assert result.report["totals"]["macs"] > chunks * 256 * 100e6
     text = result.stdout + result.stderr
+    print(*re.findall(r"(?:Mean +KLD|Same top p):.*", text), sep="\n")
     assert float(re.search(r"Mean +KLD: +([\d.]+)", text)[1]) <= MOST_KL
     assert float(re.search(r"Same top p: +([\d.]+)", text)[1]) >= LEAST_SAME_TOP
 

@@ -9,7 +9,7 @@
 #include "dsp/kernels/f16.h"
 #include "dsp/kernels/f32.h"
 
-enum { NO_EXPONENT = -1000 };
+enum { NO_EXPONENT = -1000, LEAST_TOKENS_TO_TRANSPOSE = 8 };
 
 // The keys of a chunk that a token sees, and those among them whose mask is not zero.
 typedef union key_bits {
@@ -27,6 +27,7 @@ typedef struct key_set {
     uint32_t whole; // How many of the first tiles are full, and follow each other.
     uint32_t visible[HL_CHUNK_TILES], first_key[HL_CHUNK_TILES];
     hl_tiles_state state;
+    bool transposed; // The keys are, whatever the state of the values.
 } key_set;
 
 // The keys or the values. Each slice of 64 channels has its own tiles and exponents.
@@ -181,7 +182,8 @@ static __attribute__((noinline)) void score_keys(hl_scores *scores, const side *
         const hl_vec folded = Q6_Vh_vasr_VhVh(qy->factors[2 * slice], below);
         const hl_tiles tiles = tiles_of(k, set, slice);
         hl_vec dots[HL_CHUNK_TILES], *out = slice == 0 ? scores->lanes : dots;
-        hl_tiles_score(&tiles, set->state, hl_f16_excess(k->peaks[slice]), folded, out);
+        hl_tiles_score(&tiles, set->transposed ? HL_TILES_TRANSPOSED : set->state,
+                       hl_f16_excess(k->peaks[slice]), folded, out);
         for (uint32_t i = 0; k->slices > 1 && i < set->tiles; i++)
             scores->lanes[i] =
                 Q6_Vw_vasracc_VwVwR(slice == 0 ? Q6_V_vzero() : scores->lanes[i], out[i], room);
@@ -264,6 +266,12 @@ static void attend(task *t, uint32_t chunk, const key_bits *keys, uint32_t begin
     prefetch(&t->v, &set);
     find_peaks(&t->k, &set);
     find_peaks(&t->v, &set);
+    // This rounds differently, so it must not depend on the heads in a task, which threads decide.
+    set.transposed = end - begin >= LEAST_TOKENS_TO_TRANSPOSE;
+    for (uint32_t slice = 0; set.transposed && slice < t->k.slices; slice++) {
+        const hl_tiles tiles = tiles_of(&t->k, &set, slice);
+        hl_tiles_transpose(&tiles, hl_f16_excess(t->k.peaks[slice]));
+    }
     uint32_t biased = 0;
 #pragma unroll
     for (uint32_t i = 0; i < HL_CHUNK_TILES; i++)

@@ -1,6 +1,8 @@
 #include "dsp/kernels/attention_tiles.h"
 
 #include "attention_loops.h"
+#include "dsp/kernels/transpose.h"
+#include "wire/tasks.h"
 
 enum { EIGHTS = HL_TILE_KEYS / 8, QUADS = HL_TILE_KEYS / 4 };
 
@@ -49,6 +51,10 @@ hl_vec hl_tiles_peak(const hl_tiles *tiles) {
 
 void hl_tiles_score(const hl_tiles *tiles, hl_tiles_state state, hl_vec top, hl_vec query,
                     hl_vec *scores) {
+    if (state == HL_TILES_TRANSPOSED) {
+        loop_score_transposed(tiles->count, tiles->fixed, &query, scores);
+        return;
+    }
     if (state == HL_TILES_CONVERTED) {
         loop_score_converted(tiles->count, tiles->fixed, query, scores);
         return;
@@ -60,6 +66,18 @@ void hl_tiles_score(const hl_tiles *tiles, hl_tiles_state state, hl_vec top, hl_
         else
             loop_score_and_keep(r.count, r.source, r.source, r.stride, top, r.fixed, query,
                                 scores + r.first);
+    }
+}
+
+void hl_tiles_transpose(const hl_tiles *tiles, hl_vec top) {
+    hl_vec unused[HL_ATTENTION_KEYS / HL_TILE_KEYS];
+    hl_tiles_score(tiles, HL_TILES_FOR_MANY, top, Q6_V_vzero(), unused);
+    for (hl_vec *tile = tiles->fixed; tile < tiles->fixed + tiles->count * HL_TILE_KEYS;
+         tile += HL_TILE_KEYS) {
+        for (hl_vec *at = tile; at < tile + HL_TILE_KEYS; at += 8)
+            hl_transpose_eight(at,
+                               (hl_vec[]){at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]});
+        hl_transpose_finish(tile);
     }
 }
 

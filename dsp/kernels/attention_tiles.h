@@ -16,9 +16,10 @@ enum {
 };
 
 typedef enum hl_tiles_state {
-    HL_TILES_FOR_ONE,   // Still float16, and only one query will meet them.
-    HL_TILES_FOR_MANY,  // Still float16.
-    HL_TILES_CONVERTED, // All in `fixed`.
+    HL_TILES_FOR_ONE,    // Still float16, and only one query will meet them.
+    HL_TILES_FOR_MANY,   // Still float16.
+    HL_TILES_CONVERTED,  // All in `fixed`.
+    HL_TILES_TRANSPOSED, // Keys that hl_tiles_transpose has converted.
 } hl_tiles_state;
 
 // The first `direct` tiles are read from the cache. The others have been staged in `fixed`.
@@ -36,6 +37,9 @@ void hl_tile_stage(hl_vec *tile, const uint8_t *first, size_t stride, uint32_t v
 
 // The greatest exponent field of each channel.
 hl_vec hl_tiles_peak(const hl_tiles *tiles);
+
+// Converts keys and makes each a lane, which pays once several tokens score them.
+void hl_tiles_transpose(const hl_tiles *tiles, hl_vec top);
 
 // These two convert the tiles if need be. `top` is the excess of their peak.
 

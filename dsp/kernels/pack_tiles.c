@@ -3,6 +3,7 @@
 #include "dsp/kernels/f16.h"
 #include "dsp/kernels/f32.h"
 #include "dsp/kernels/pack.h"
+#include "dsp/kernels/transpose.h"
 #include "wire/packed.h"
 
 typedef struct source {
@@ -32,21 +33,6 @@ HL_INLINE hl_vec row_peaks(const source *s, uint32_t field_mask) {
     return hl_fold_all(eighths, 4, hl_max_h, 4);
 }
 
-// Swaps the roles of one bit of the vector's index and one of the word's, for `count` vectors.
-HL_INLINE void exchange(hl_vec *v, int count, int word_bit) {
-#pragma unroll
-    for (int step = 1; step < 8; step *= 2) {
-#pragma unroll
-        for (int i = 0; i < 8; i++) {
-            if (step >= count || i >= count || i & step)
-                continue;
-            const hl_vec2 swapped = Q6_W_vshuff_VVR(v[i + step], v[i], 4 * word_bit * step);
-            v[i] = Q6_V_lo_W(swapped);
-            v[i + step] = Q6_V_hi_W(swapped);
-        }
-    }
-}
-
 // Lane r of out[i] is word i of row r, counted from byte `at`.
 static void transpose(hl_vec *restrict out, const source *s, uint32_t at) {
     for (uint32_t i = 0; i < HL_WORDS; i += 8) {
@@ -54,19 +40,9 @@ static void transpose(hl_vec *restrict out, const source *s, uint32_t at) {
 #pragma unroll
         for (uint32_t j = 0; j < 8; j++)
             v[j] = load_row(s, i + j, at);
-        exchange(v, 8, 1);
-#pragma unroll
-        for (uint32_t j = 0; j < 8; j++)
-            out[i + j] = v[j];
+        hl_transpose_eight(out + i, v);
     }
-#pragma unroll 2
-    for (uint32_t i = 0; i < 8; i++) {
-        hl_vec v[4] = {out[i], out[i + 8], out[i + 16], out[i + 24]};
-        exchange(v, 4, 8);
-#pragma unroll
-        for (uint32_t j = 0; j < 4; j++)
-            out[i + 8 * j] = v[j];
-    }
+    hl_transpose_finish(out);
 }
 
 HL_INLINE hl_vec column_exponents(hl_vec exponents, hl_pred nonfinite) {

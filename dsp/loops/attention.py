@@ -83,6 +83,24 @@ def score(form: Form) -> Body:
     return b
 
 
+def score_transposed() -> Body:
+    """An iteration scores a tile in which a lane is a key, so there is nothing to fold."""
+    b = Body("loop_score_transposed", "const hl_vec *fixed, const hl_vec *query, hl_vec *scores")
+    fixed, query, scores = (b.variable("r", n, changes=True) for n in ("fixed", "query", "scores"))
+    total, bits = Value("v"), b.variable("r", "HL_TILE_SCORE_BITS")
+    for word in range(32):
+        if word % 2 == 0:
+            pairs = b.load_scalars(f"+#{4 * word}", query, 2)
+        text = f"{{0}}.w = vdmpy({FORWARDED}.h, {{1}}.h):sat"
+        dots = b.vector(Unit.MULTIPLY_PAIR, text, pairs[word % 2])
+        b.forward(fixed, 1)
+        b.update(
+            Unit.SHIFT, f"{{0}}.w {'+=' if word else '='} vasr({{1}}.w, {{2}})", total, dots, bits
+        )
+    b.store(scores, total)
+    return b
+
+
 def mix(form: Form) -> Body:
     """An iteration adds 8 values. They are kept two keys to a word: even channels, then odd."""
     b, fixed, next_value = start("mix", form, "const uint64_t *weights, hl_vec *sums")
@@ -135,4 +153,4 @@ def peak() -> Body:
 
 
 def bodies() -> list[Body]:
-    return [peak(), *(job(form) for job in (score, mix) for form in Form)]
+    return [peak(), score_transposed(), *(job(form) for job in (score, mix) for form in Form)]

@@ -22,7 +22,7 @@ def test_backend_ops_of_small_sizes():
 @pytest.mark.full
 def test_all_backend_ops_but_attention():
     """512 of these are IM2COL_3D with an empty result, which any backend passes."""
-    assert passed("-o", "^(?!FLASH_ATTN_EXT$).*") == 3429
+    assert passed("-o", "^(?!FLASH_ATTN_EXT$).*") == 3507
 
 
 @pytest.mark.full

@@ -66,7 +66,7 @@ def kl_gate(weights, attention, chunks):
     assert result.report["totals"]["declined"] == 0
     assert result.report["totals"]["macs"] > chunks * 256 * 100e6
     text = result.stdout + result.stderr
-    print(*re.findall(r"(?:Mean +KLD|Same top p):.*", text), sep="\n")
+    print(*re.findall(r"(?:Mean +KLD|Same top p):.*", text), sep="\n")  # Shown by pytest -s.
     assert float(re.search(r"Mean +KLD: +([\d.]+)", text)[1]) <= MOST_KL
     assert float(re.search(r"Same top p: +([\d.]+)", text)[1]) >= LEAST_SAME_TOP
 

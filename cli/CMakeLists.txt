@@ -1,6 +1,7 @@
 find_library(JANSSON jansson REQUIRED)
 
-add_library(harness STATIC harness/cases.c harness/check.c harness/data.c harness/sweep.c)
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
+add_library(harness STATIC ${harness_sources})
 target_link_libraries(harness PUBLIC m)
 
 add_executable(hexlift_cli arguments.c bench.c exec.c main.c ops.c options.c report.c selftest.c)

@@ -10,15 +10,11 @@ endforeach()
 
 # One build serves v68 and later. Only kernels may use HVX: the rest also runs while the thread
 # holds no HVX context.
-hexagon_compile(objects FLAGS -mv68 -fPIC SOURCES
-    skel.c
-    ops/attention.c ops/elementwise.c ops/matmul.c ops/move.c ops/rows.c
-    runtime/helpers.c runtime/load.c runtime/mappings.c runtime/pool.c runtime/power.c runtime/run.c)
+file(GLOB scalar_sources CONFIGURE_DEPENDS skel.c ops/*.c runtime/*.c)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
+hexagon_compile(objects FLAGS -mv68 -fPIC SOURCES ${scalar_sources})
 hexagon_compile(objects FLAGS -mv68 -fPIC -mhvx -mhvx-length=128b -I${CMAKE_CURRENT_BINARY_DIR}
-    DEPENDS ${loops} SOURCES
-    kernels/attention.c kernels/attention_tiles.c kernels/attention_weights.c kernels/convert.c
-    kernels/elementwise.c kernels/matmul.c kernels/normalize.c kernels/pack_rows.c
-    kernels/pack_tiles.c)
+    DEPENDS ${loops} SOURCES ${kernel_sources})
 
 # The firmware's loader wants a SysV hash table, and segments that each start on a 4 KiB page.
 set(skel ${CMAKE_CURRENT_BINARY_DIR}/libhexlift_skel.so)

@@ -4,7 +4,8 @@
 // caller may build a whole graph and then ask hl_graph_status once.
 //
 // Axes are listed outermost first. Where operands "broadcast", they have the same rank, and an axis
-// of size 1 is repeated. Arithmetic takes any type but the integers, and gives HL_F32.
+// of size 1 is repeated. Arithmetic takes floats and blocks, in any mix, and gives HL_F32. Where it
+// also takes integers, they all have one type, which the result keeps, wrapping around.
 #ifndef HEXLIFT_GRAPH_H
 #define HEXLIFT_GRAPH_H
 
@@ -23,6 +24,10 @@ typedef enum hl_type {
     // Blocks of 32 elements along the last axis, each with a float16 scale, laid out as in GGUF.
     HL_Q4_0 = 4,
     HL_Q8_0 = 5,
+    HL_U8 = 6, // Also truth values: 0 or 1.
+    HL_I8 = 7,
+    HL_U16 = 8,
+    HL_I16 = 9,
 } hl_type;
 
 typedef struct hl_shape {
@@ -64,10 +69,25 @@ HL_API void hl_graph_origin(hl_graph *graph, const char *name, const char *op);
 // Valid until the graph next changes. NULL for HL_NO_VALUE.
 HL_API const hl_shape *hl_graph_shape(const hl_graph *graph, hl_value value);
 
-// --- Memory. Loads and stores take effect in the order in which they were added. ---
+// --- Constants. What depends on constants alone is computed once, when the graph is planned. ---
 
-// Copies dense `data` into the graph. Weights belong in a buffer, where plans share them.
+// Copies dense `data` into the graph.
 HL_API hl_value hl_graph_constant(hl_graph *graph, const hl_shape *shape, const void *data);
+// One number, converted as hl_graph_cast would, with `rank` axes of size 1.
+HL_API hl_value hl_graph_scalar(hl_graph *graph, hl_type type, uint32_t rank, double number);
+
+// A copy of dense data that never changes, which any number of graphs hold without copying it.
+typedef struct hl_tensor hl_tensor;
+HL_API hl_status hl_tensor_create(const hl_shape *shape, const void *data, hl_tensor **out_tensor,
+                                  hl_error *err);
+HL_API void hl_tensor_destroy(hl_tensor *tensor); // Graphs that use it stay valid. Accepts NULL.
+HL_API hl_value hl_graph_tensor(hl_graph *graph, hl_tensor *tensor);
+
+// Computes a value that depends on constants alone, and gives its dense data, which lasts as long
+// as the graph. NULL if it depends on a load, or if the graph has failed or fails now.
+HL_API const void *hl_graph_read(hl_graph *graph, hl_value value);
+
+// --- Memory. Loads and stores take effect in the order in which they were added. ---
 
 HL_API hl_value hl_graph_load(hl_graph *graph, const hl_memory *memory);
 
@@ -96,21 +116,137 @@ HL_API hl_value hl_graph_view(hl_graph *graph, hl_value x, uint32_t rank, const 
                               const int64_t *strides, int64_t offset);
 HL_API hl_value hl_graph_reshape(hl_graph *graph, hl_value x, uint32_t rank, const int64_t *dims);
 
-// Rounds to nearest. Nothing is converted to an integer type.
+// Axis i of y is axis order[i] of x.
+HL_API hl_value hl_graph_transpose(hl_graph *graph, hl_value x, const uint32_t *order);
+// `count` elements along an axis, from `first` on, `step` apart. The step is 1 or more.
+HL_API hl_value hl_graph_slice(hl_graph *graph, hl_value x, uint32_t axis, int64_t first,
+                               int64_t count, int64_t step);
+// Repeats the axes of size 1 to match `dims`.
+HL_API hl_value hl_graph_expand(hl_graph *graph, hl_value x, const int64_t *dims);
+
+// Joins 1 or more values of one type, whose other axes are equal.
+HL_API hl_value hl_graph_concat(hl_graph *graph, const hl_value *values, uint32_t count,
+                                uint32_t axis);
+// Puts 0 or more copies of `fill`, one element of x's type and rank, around an axis.
+HL_API hl_value hl_graph_pad(hl_graph *graph, hl_value x, uint32_t axis, int64_t before,
+                             int64_t after, hl_value fill);
+
+// To a float or to blocks, it rounds to nearest. A float becomes an integer by rounding towards
+// zero and saturating, and a NaN becomes 0. Between integers it wraps around.
 HL_API hl_value hl_graph_cast(hl_graph *graph, hl_value x, hl_type type);
+
+// x / scale, rounded to nearest with ties to even, plus `zero`, saturated to a type of 8 or 16
+// bits. A NaN gives `zero`. An op between hl_graph_dequantize and this runs on integers, and may be
+// one step off (two at 16 bits). The scale is a positive, normal number.
+HL_API hl_value hl_graph_quantize(hl_graph *graph, hl_value x, hl_type type, float scale,
+                                  int32_t zero);
+// (x - zero) * scale, from 8 or 16 bits. For weights with many scales, cast, subtract and multiply:
+// constant weights that are small integers times a factor per output are kept as those integers.
+HL_API hl_value hl_graph_dequantize(hl_graph *graph, hl_value x, float scale, int32_t zero);
 
 // y[..., i, :] = table[..., indices[..., i], :], in the table's type. The table's leading axes
 // broadcast to those of `indices`. An index out of range fails the run.
 HL_API hl_value hl_graph_gather_rows(hl_graph *graph, hl_value table, hl_value indices);
 
+// In the next three, indices are HL_I32 or HL_I64, and one that is negative or too large fails the
+// run. x has no blocks.
+
+// y[..., i, ...] = x[..., indices[i], ...] along `axis`, where `indices` has one axis.
+HL_API hl_value hl_graph_gather(hl_graph *graph, hl_value x, hl_value indices, uint32_t axis);
+
+// y[..., i, ...] = x[..., indices[..., i, ...], ...]. The other axes of x and `indices` are equal.
+HL_API hl_value hl_graph_gather_elements(hl_graph *graph, hl_value x, hl_value indices,
+                                         uint32_t axis);
+
+// A copy of x in which, in order, y[..., indices[..., i, ...], ...] is combined with
+// updates[..., i, ...]. `updates` has the dims of `indices` and the type of x: HL_F32 or an integer.
+typedef enum hl_scatter {
+    HL_SCATTER_REPLACE = 0,
+    HL_SCATTER_ADD = 1,
+    HL_SCATTER_MUL = 2,
+    HL_SCATTER_MIN = 3,
+    HL_SCATTER_MAX = 4,
+} hl_scatter;
+HL_API hl_value hl_graph_scatter_elements(hl_graph *graph, hl_scatter kind, hl_value x,
+                                          hl_value indices, hl_value updates, uint32_t axis);
+
 // --- Arithmetic ---
 
-typedef enum hl_unary { HL_SILU = 0, HL_SIN = 1, HL_COS = 2 } hl_unary;
+typedef enum hl_unary {
+    HL_SILU = 0,
+    HL_SIN = 1,
+    HL_COS = 2,
+    HL_ABS = 3, // These three also take integers.
+    HL_NEG = 4,
+    HL_SIGN = 5,
+    HL_FLOOR = 6,
+    HL_CEIL = 7,
+    HL_ROUND = 8, // Ties go to even.
+    HL_SQRT = 9,
+    HL_EXP = 10,
+    HL_EXPM1 = 11,
+    HL_LOG = 12,
+    HL_LOG1P = 13,
+    HL_SIGMOID = 14,
+    HL_TANH = 15,
+    HL_ERF = 16,
+    HL_ATAN = 17,
+    HL_GELU = 18,
+    HL_GELU_TANH = 19,
+    HL_HARD_SWISH = 20,
+} hl_unary;
 HL_API hl_value hl_graph_unary(hl_graph *graph, hl_unary kind, hl_value x);
 
-// HL_SWIGLU is silu(a) * b. The operands broadcast to each other.
-typedef enum hl_binary { HL_ADD = 0, HL_SUB = 1, HL_MUL = 2, HL_DIV = 3, HL_SWIGLU = 4 } hl_binary;
+// min(max(x, low), high), which keeps a NaN. The bounds may be infinite.
+HL_API hl_value hl_graph_clamp(hl_graph *graph, hl_value x, float low, float high);
+
+// The operands broadcast to each other. All kinds take integers, but for HL_SWIGLU.
+typedef enum hl_binary {
+    HL_ADD = 0,
+    HL_SUB = 1,
+    HL_MUL = 2,
+    HL_DIV = 3,    // Integers round towards zero, and give 0 for a divisor of 0.
+    HL_SWIGLU = 4, // silu(a) * b
+    HL_MIN = 5,    // These two keep a NaN.
+    HL_MAX = 6,
+    HL_POW = 7,       // Integers give 0 for a negative power of anything but 1 and -1.
+    HL_REMAINDER = 8, // Of HL_DIV on integers, so it has the sign of a. As C's fmod on floats.
+    HL_EQUAL = 9,     // These three give HL_U8: 0 or 1.
+    HL_LESS = 10,
+    HL_LESS_EQUAL = 11,
+    HL_AND = 12, // From here on, only integers, bit by bit.
+    HL_OR = 13,
+    HL_XOR = 14,
+    HL_SHIFT_LEFT = 15, // A count below 0, or beyond the type's bits, shifts everything out.
+    HL_SHIFT_RIGHT = 16,
+} hl_binary;
 HL_API hl_value hl_graph_binary(hl_graph *graph, hl_binary kind, hl_value a, hl_value b);
+
+// a where `condition`, an HL_U8, is not 0, else b. All three broadcast. It takes integers.
+HL_API hl_value hl_graph_select(hl_graph *graph, hl_value condition, hl_value a, hl_value b);
+
+// Reduces each axis i for which bit i of `axes` is set to a size of 1. All kinds take integers, but
+// for HL_MEAN. A NaN counts as both the greatest and the least.
+typedef enum hl_reduction {
+    HL_SUM = 0,
+    HL_MEAN = 1,
+    HL_PRODUCT = 2,
+    HL_GREATEST = 3,
+    HL_LEAST = 4,
+    HL_ARG_GREATEST = 5, // These two take one axis, and give the first such index as HL_I32.
+    HL_ARG_LEAST = 6,
+} hl_reduction;
+HL_API hl_value hl_graph_reduce(hl_graph *graph, hl_reduction kind, hl_value x, uint32_t axes);
+
+// The running HL_SUM or HL_PRODUCT along an axis, each element's own included. It takes integers.
+HL_API hl_value hl_graph_scan(hl_graph *graph, hl_reduction kind, hl_value x, uint32_t axis);
+
+// The HL_I32 indices of the k HL_GREATEST or HL_LEAST along the last axis, in that order. Of equals,
+// the first comes first. It takes integers.
+HL_API hl_value hl_graph_top_k(hl_graph *graph, hl_reduction kind, hl_value x, int64_t k);
+
+// (x - mean(x)) / sqrt(variance(x) + epsilon), over the last axis.
+HL_API hl_value hl_graph_layer_norm(hl_graph *graph, hl_value x, float epsilon);
 
 // x / sqrt(mean(x^2) + epsilon), over the last axis.
 HL_API hl_value hl_graph_rms_norm(hl_graph *graph, hl_value x, float epsilon);
@@ -130,7 +266,8 @@ HL_API hl_value hl_graph_rope(hl_graph *graph, hl_rope_pairs pairs, hl_value x, 
                               hl_value sin, int64_t first);
 
 // y[..., m, n] = the sum over k of x[..., m, k] * w[..., n, k]. Each leading axis of w divides that
-// of x, and neighbouring matrices of x share one of w.
+// of x, and neighbouring matrices of x share one of w. If each is HL_U8 or HL_I8, the result is an
+// exact HL_I32.
 HL_API hl_value hl_graph_matmul(hl_graph *graph, hl_value x, hl_value w);
 
 // softmax(q * k * scale + mask) * v, where q is [batch, head, token, channel], k and v are
@@ -139,6 +276,38 @@ HL_API hl_value hl_graph_matmul(hl_graph *graph, hl_value x, hl_value w);
 // infinity is ignored, and a token with no other key gives zeros.
 HL_API hl_value hl_graph_attention(hl_graph *graph, hl_value q, hl_value k, hl_value v,
                                    hl_value mask, float scale);
+
+// --- Images: [batch, 1 to 3 spatial axes, channel]. Transposes around these ops cancel out. ---
+
+// How a filter slides. Each array has an entry for each spatial axis, outermost first.
+enum { HL_MAX_SPATIAL = 3 };
+typedef struct hl_window {
+    int32_t sizes[HL_MAX_SPATIAL]; // Only for pooling. A convolution has those of its weights.
+    int32_t strides[HL_MAX_SPATIAL];
+    int32_t dilations[HL_MAX_SPATIAL];
+    int32_t before[HL_MAX_SPATIAL], after[HL_MAX_SPATIAL]; // Padding, 0 or more.
+} hl_window;
+
+// w is [output channel, spatial axes, input channel / groups], and the optional bias has one axis.
+// Padding is zeros. If each of x and w is HL_U8 or HL_I8, there is no bias, and the result is an
+// exact HL_I32.
+HL_API hl_value hl_graph_conv(hl_graph *graph, hl_value x, hl_value w, hl_value bias,
+                              const hl_window *window, int64_t groups);
+
+// The same weights, but tap t of input i adds to output i * stride + t * dilation - before.
+// `before` and `after` crop the full result, or where they are negative, extend it with the bias.
+HL_API hl_value hl_graph_conv_transposed(hl_graph *graph, hl_value x, hl_value w, hl_value bias,
+                                         const hl_window *window, int64_t groups);
+
+// HL_GREATEST, which also takes integers of 8 and 16 bits, HL_MEAN or HL_SUM. Padding is left out.
+// A window that holds only padding gives 0, or for HL_GREATEST, the least number of the type.
+HL_API hl_value hl_graph_pool(hl_graph *graph, hl_reduction kind, hl_value x,
+                              const hl_window *window);
+
+// Any interpolation along one axis of any tensor: y[..., i, ...] is the sum over t of
+// weights[i][t] * x[..., indices[i][t], ...]. Both arrays are [count][taps], and are copied.
+HL_API hl_value hl_graph_resample(hl_graph *graph, hl_value x, uint32_t axis, int64_t count,
+                                  int64_t taps, const int32_t *indices, const float *weights);
 
 // Whether the route of this name takes every node. If not, HL_UNSUPPORTED, and `err` says what
 // would help. It needs no device.

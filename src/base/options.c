@@ -63,6 +63,11 @@ static const option_row table[HL_OPTION_COUNT] = {
                               "What is written to standard error."},
                              CHOICE,
                              0},
+    [HL_OPTION_DUMP_DIR] = {{"dump_dir", "DIR", "",
+                             "ONNX models only: write each run's intermediate tensors to this "
+                             "folder, as .npy files. It is slower, as less is fused."},
+                            PATH,
+                            0},
 };
 
 struct hl_options {

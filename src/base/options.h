@@ -14,6 +14,7 @@ typedef enum hl_option {
     HL_OPTION_PERFORMANCE_MODE,
     HL_OPTION_TIMEOUT,
     HL_OPTION_LOG_LEVEL,
+    HL_OPTION_DUMP_DIR,
     HL_OPTION_COUNT,
 } hl_option;
 

@@ -2,7 +2,10 @@
 .PHONY: build hosts models demo test test-full bench lint format clean sources sanitized
 .NOTPARALLEL:
 
-CMAKE_FLAGS = -G Ninja --log-level=WARNING -DHEXLIFT_GGML_SOURCE="$(CURDIR)/build/sources/llama.cpp/ggml"
+CMAKE_FLAGS = -G Ninja --log-level=WARNING \
+    -DHEXLIFT_GGML_SOURCE="$(CURDIR)/build/sources/llama.cpp/ggml" \
+    -DHEXLIFT_ONNXRUNTIME_INCLUDE="$(CURDIR)/build/onnxruntime/include" \
+    -DHEXLIFT_ONNXRUNTIME_LIBRARY="$$(realpath build/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*)"
 TEST_FLAGS = -DHEXLIFT_TESTS=ON -DHEXLIFT_HOSTS="$(CURDIR)/build/hosts"
 PYTHON = build/venv/bin/python
 

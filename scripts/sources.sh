@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Provides build/venv, the Python tools, and build/sources, the pinned llama.cpp.
+# Provides build/venv, the Python tools; build/sources, the pinned llama.cpp; and build/onnxruntime,
+# the C headers of the oldest ONNX Runtime that the provider supports.
 source "$(dirname "$0")/common.sh"
 
 make_venv() {
@@ -17,5 +18,17 @@ fetch_sources() {
     rm "$1"/*.tar.gz
 }
 
+# PyPI's wheels have the library, but no headers.
+onnxruntime_release=1.24.2
+fetch_onnxruntime() {
+    say "Downloading ONNX Runtime's headers (20 MB)"
+    "$root/build/venv/bin/python" "$root/scripts/conda.py" --no-deps "$1/package" \
+        "onnxruntime-cpp ==$onnxruntime_release *cpu*"
+    mkdir "$1/include"
+    mv "$1"/package/include/onnxruntime/core/session/*.h "$1/include"
+    rm -r "$1/package"
+}
+
 provide venv "$store/venv-$(fingerprint "$root/scripts/requirements.txt")" make_venv
 provide sources "$store/sources-$(fingerprint "$root/scripts/sources.txt")" fetch_sources
+provide onnxruntime "$store/onnxruntime-$onnxruntime_release" fetch_onnxruntime

@@ -106,7 +106,8 @@ static int parse(const hl_command *command, flags *f, int argc, char **argv,
                                                               : argv[optind - 1]);
     }
     arguments->operands = argv + optind;
-    if (status == PROCEED && !command->operands != !*arguments->operands)
+    const bool missing = command->operands && *command->operands != '[' && !*arguments->operands;
+    if (status == PROCEED && (missing || (!command->operands && *arguments->operands)))
         return hl_complain(HL_EXIT_USAGE, "usage: hexlift %s [FLAG...] %s", command->name,
                            command->operands ? command->operands : "");
     return status;

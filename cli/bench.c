@@ -4,50 +4,19 @@
 #include "cli/cli.h"
 #include "cli/harness/harness.h"
 
-// Figures are MACs per packet, or for a kernel with no MACs, packets per 1024 elements. 0 is none.
-typedef struct benchmark {
-    const char *name;
-    hl_case c;
-    double peer, goal, limit;
-} benchmark;
+typedef struct bench {
+    const hl_arguments *arguments;
+    hl_backend *subject, *reference;
+    json_t *rows;
+    bool has_heading, missed;
+} bench;
 
-#define PRODUCT(op, type, rows, length, columns, flags) \
-    {HL_CASE_##op, HL_##type, rows, length, columns, 1, flags, HL_DATA_TYPICAL}
-#define ROWS(op, type, rows, length, flags) \
-    {HL_CASE_##op, HL_##type, rows, length, 0, 0, flags, HL_DATA_TYPICAL}
-
-static const benchmark benchmarks[] = {
-    {"matmul Q4_0, 1 row", PRODUCT(MATMUL, Q4_0, 1, 2048, 2048, 0), 67, 150, 215},
-    {"matmul Q4_0, 32 rows", PRODUCT(MATMUL, Q4_0, 32, 2048, 2048, 0), 77, 170, 215},
-    {"matmul Q8_0, 1 row", PRODUCT(MATMUL, Q8_0, 1, 2048, 2048, 0), 54, 100, 120},
-    {"matmul Q8_0, 32 rows", PRODUCT(MATMUL, Q8_0, 32, 2048, 2048, 0), 72, 170, 215},
-    {"matmul F16, 1 row", PRODUCT(MATMUL, F16, 1, 2048, 2048, 0), 32, 0, 64},
-    {"matmul F16, 32 rows", PRODUCT(MATMUL, F16, 32, 2048, 2048, 0), 44, 0, 128},
-    {"matmul F16 cache, 1 row", PRODUCT(MATMUL, F16, 1, 64, 1024, HL_CASE_OTHER), 0, 0, 64},
-    {"attention, 1 query", PRODUCT(ATTENTION, F16, 1, 64, 1024, HL_CASE_EXTRA), 10.6, 11, 0},
-    {"attention, 512 queries", PRODUCT(ATTENTION, F16, 512, 64, 1024, 0), 0, 0, 0},
-    {"add", ROWS(ADD, F32, 8, 2048, 0), 82, 0, 64},
-    {"mul", ROWS(MUL, F32, 8, 2048, 0), 82, 0, 64},
-    {"div", ROWS(DIV, F32, 8, 2048, 0), 0, 0, 64},
-    {"silu", ROWS(SILU, F32, 8, 2048, 0), 0, 0, 32},
-    {"swiglu", ROWS(SWIGLU, F32, 8, 2048, 0), 1097, 0, 64},
-    {"sin", ROWS(SIN, F32, 8, 2048, 0), 0, 0, 32},
-    {"rms_norm", ROWS(RMS_NORM, F32, 8, 2048, 0), 228, 0, 64},
-    {"softmax", ROWS(SOFTMAX, F32, 8, 2048, 0), 1951, 0, 96},
-    {"rope, head 128", ROWS(ROPE, F32, 128, 128, 0), 249, 0, 96},
-    {"convert F32 to F16", ROWS(STORE_FROM_F32, F16, 8, 2048, 0), 0, 0, 32},
-    {"convert F16 to F32", ROWS(LOAD_AS_F32, F16, 8, 2048, 0), 0, 0, 32},
-    {"convert Q8_0 to F32", ROWS(LOAD_AS_F32, Q8_0, 8, 2048, 0), 0, 0, 32},
-    {"copy", ROWS(LOAD_AS_F32, F32, 8, 2048, 0), 0, 0, 32},
-    {"gather_rows", ROWS(GATHER_ROWS, F32, 8, 2048, 0), 0, 0, 32},
-    {"store_rows to F16", ROWS(STORE_ROWS, F16, 8, 2048, 0), 0, 0, 32},
-};
-
-static double figure_of(const benchmark *b, const hl_case_result *result) {
+static double figure_of(const hl_benchmark *b, const hl_case_result *result) {
     if (result->packets == 0)
         return 0;
-    return result->macs > 0 ? (double)result->macs / (double)result->packets
-                            : (double)result->packets * 1024 / (double)(b->c.rows * b->c.length);
+    const int64_t elements = b->elements > 0 ? b->elements : b->c.rows * b->c.length;
+    return b->macs ? (double)result->macs / (double)result->packets
+                   : (double)result->packets * 1024 / (double)elements;
 }
 
 static json_t *figure_json(double figure) {
@@ -61,43 +30,69 @@ static void print_figure(double figure, int width, int decimals) {
         printf(" %*s", width, "-");
 }
 
-static void print_row(const benchmark *b, const hl_case_result *result, bool missed) {
-    if (b == benchmarks || (b[-1].c.columns > 0) != (b->c.columns > 0))
-        printf("\n%-32s %8s %8s %8s %8s %10s %9s\n",
-               result->macs > 0 ? "MACs per packet" : "Packets per 1024 elements", "hexlift",
-               "peer", "goal", "limit", "packets", "ms");
-    printf("%-32s", b->name);
+static void print_heading(bool macs) {
+    printf("\n%-40s %8s %8s %8s %8s %10s %9s\n",
+           macs ? "MACs per packet" : "Packets per 1024 elements", "hexlift", "peer", "goal",
+           "limit", "packets", "ms");
+}
+
+static void print_row(const hl_benchmark *b, const hl_case_result *result, bool missed) {
+    printf("%-40s", b->name);
     for (int i = 0; i < 4; i++)
-        print_figure((double[]){figure_of(b, result), b->peer, b->goal, b->limit}[i], 8,
-                     result->macs > 0);
+        print_figure((double[]){figure_of(b, result), b->peer, b->goal, b->limit}[i], 8, b->macs);
     print_figure((double)result->packets, 10, 0);
     printf(" %9.2f%s\n", result->seconds * 1e3, missed ? "  below the goal" : "");
 }
 
+static json_t *row_json(const hl_benchmark *b, const hl_case_result *result) {
+    return json_pack("{ss ss so so so so sI so sf}", "name", b->name, "unit",
+                     b->macs ? "macs_per_packet" : "packets_per_1024", "value",
+                     figure_json(figure_of(b, result)), "peer", figure_json(b->peer), "goal",
+                     figure_json(b->goal), "limit", figure_json(b->limit), "macs",
+                     (json_int_t)result->macs, "packets",
+                     result->packets > 0 ? json_integer((json_int_t)result->packets) : json_null(),
+                     "seconds", result->seconds);
+}
+
+static int run_one(bench *all, const hl_case_op *op, const hl_benchmark *b) {
+    hl_case c = b->c;
+    c.op = op;
+    hl_case_result result;
+    hl_error err;
+    if (hl_case_check(&c, all->arguments->seed, true, all->subject, all->reference, &result,
+                      &err) != HL_OK)
+        return hl_complain(HL_EXIT_FAILED, "%s: %s", b->name, err.message);
+    const double figure = figure_of(b, &result);
+    const bool missed = result.packets > 0 && hl_backend_describe(all->subject)->threads == 1 &&
+                        b->goal > 0 && (b->macs ? figure < b->goal : figure > b->goal);
+    if (!all->arguments->json && !all->has_heading)
+        print_heading(b->macs);
+    if (!all->arguments->json)
+        print_row(b, &result, missed);
+    all->has_heading = true;
+    all->missed |= missed;
+    json_array_append_new(all->rows, row_json(b, &result));
+    return HL_EXIT_OK;
+}
+
+// Runs the benchmarks that have one unit.
+static int run_table(bench *all, bool macs) {
+    all->has_heading = false;
+    for (size_t i = 0; hl_case_op_at(i); i++) {
+        const hl_case_op *op = hl_case_op_at(i);
+        for (const hl_benchmark *b = op->benchmarks; b && b->name; b++)
+            if (b->macs == macs && hl_op_picked(all->arguments, op->name) &&
+                run_one(all, op, b) != HL_EXIT_OK)
+                return HL_EXIT_FAILED;
+    }
+    return HL_EXIT_OK;
+}
+
 static int run_all(const hl_arguments *arguments, hl_backend *subject, hl_backend *reference,
                    json_t *rows) {
-    int status = HL_EXIT_OK;
-    for (const benchmark *b = benchmarks; b < benchmarks + sizeof benchmarks / sizeof *b; b++) {
-        hl_case_result result;
-        hl_error err;
-        if (hl_case_check(&b->c, arguments->seed, true, subject, reference, &result, &err) != HL_OK)
-            return hl_complain(HL_EXIT_FAILED, "%s: %s", b->name, err.message);
-        const bool missed = result.packets > 0 && hl_backend_describe(subject)->threads == 1 &&
-                            figure_of(b, &result) < b->goal;
-        status = missed ? HL_EXIT_FAILED : status;
-        if (!arguments->json)
-            print_row(b, &result, missed);
-        json_array_append_new(
-            rows,
-            json_pack("{ss ss so so so so sI so sf}", "name", b->name, "unit",
-                      result.macs > 0 ? "macs_per_packet" : "packets_per_1024", "value",
-                      figure_json(figure_of(b, &result)), "peer", figure_json(b->peer), "goal",
-                      figure_json(b->goal), "limit", figure_json(b->limit), "macs",
-                      (json_int_t)result.macs, "packets",
-                      result.packets > 0 ? json_integer((json_int_t)result.packets) : json_null(),
-                      "seconds", result.seconds));
-    }
-    return status;
+    bench all = {.arguments = arguments, .subject = subject, .reference = reference, .rows = rows};
+    const bool ran = run_table(&all, true) == HL_EXIT_OK && run_table(&all, false) == HL_EXIT_OK;
+    return ran && !all.missed ? HL_EXIT_OK : HL_EXIT_FAILED;
 }
 
 static int measure(const hl_arguments *arguments, hl_backend *subject, hl_backend *reference) {
@@ -126,7 +121,9 @@ static int run(const hl_arguments *arguments) {
     hl_error err;
     if (strcmp(hl_options_get(arguments->options, "threads"), "0") == 0)
         hl_options_set(arguments->options, "threads", "1", NULL);
-    int status = hl_open_backend(arguments->options, &subject);
+    int status = hl_check_op_names(arguments);
+    if (status == HL_EXIT_OK)
+        status = hl_open_backend(arguments->options, &subject);
     if (status == HL_EXIT_OK)
         status = hl_open_reference(&reference, &err) == HL_OK
                      ? measure(arguments, subject, reference)
@@ -138,7 +135,9 @@ static int run(const hl_arguments *arguments) {
 
 const hl_command hl_bench_command = {
     .name = "bench",
-    .summary = "Measure each kernel, on one thread unless --threads says otherwise.",
+    .summary =
+        "Measure each kernel, or those of some ops, on one thread unless --threads says otherwise.",
+    .operands = "[OP...]",
     .takes_options = true,
     .takes_json = true,
     .takes_seed = true,

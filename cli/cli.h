@@ -19,7 +19,7 @@ typedef struct hl_arguments {
 
 typedef struct hl_command {
     const char *name;
-    const char *operands; // As the usage line shows them; NULL if it takes none.
+    const char *operands; // As the usage line shows them, in brackets if optional; or NULL.
     const char *summary;
     bool takes_options, takes_json, takes_seed;
     int (*run)(const hl_arguments *arguments);
@@ -36,6 +36,12 @@ __attribute__((format(printf, 2, 3))) int hl_complain(int status, const char *fo
 
 // Opens a backend, or says why not. Gives the exit status.
 int hl_open_backend(const hl_options *options, hl_backend **out_backend);
+
+// Checks that each operand names an op of the harness, or says which does not. Gives the exit
+// status.
+int hl_check_op_names(const hl_arguments *arguments);
+// Whether the operands name this op, or there are none.
+bool hl_op_picked(const hl_arguments *arguments, const char *name);
 
 // Prints to standard output, and releases the value.
 void hl_print_json(json_t *value);

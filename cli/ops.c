@@ -1,28 +1,48 @@
 // The list is made by asking each route about a small graph, so it cannot go out of date.
-#include <string.h>
+#include <strings.h>
 
 #include "cli/cli.h"
 #include "cli/harness/harness.h"
 
 static const char *const routes[] = {"hvx", "reference"};
-enum { ROUTE_COUNT = sizeof routes / sizeof *routes };
+enum { ROUTE_COUNT = sizeof routes / sizeof *routes, NAME_WIDTH = 18, ROUTE_WIDTH = 42 };
 
-static json_t *accepted_types(hl_case_op op, const char *route) {
+int hl_check_op_names(const hl_arguments *arguments) {
+    for (char **name = arguments->operands; *name; name++) {
+        if (**name == '-')
+            return hl_complain(HL_EXIT_USAGE, "put '%s' before the names of ops", *name);
+        if (!hl_case_op_named(*name))
+            return hl_complain(HL_EXIT_USAGE, "there is no op '%s'; `hexlift ops` lists them",
+                               *name);
+    }
+    return HL_EXIT_OK;
+}
+
+bool hl_op_picked(const hl_arguments *arguments, const char *name) {
+    for (char **picked = arguments->operands; *picked; picked++)
+        if (strcasecmp(*picked, name) == 0)
+            return true;
+    return !*arguments->operands;
+}
+
+static json_t *accepted_types(const hl_case_op *op, const char *route) {
     json_t *types = json_array();
-    for (int type = 0; hl_type_name((hl_type)type); type++)
-        if (hl_case_accepted(&(hl_case){op, (hl_type)type, 2, 64, 2, 1, 0, HL_DATA_TYPICAL}, route))
-            json_array_append_new(types, json_string(hl_type_name((hl_type)type)));
+    hl_case c = {.op = op, .rows = 2, .length = 64, .columns = 2, .heads = 1};
+    hl_case_sample(op, 0, &c);
+    for (c.type = 0; hl_type_name(c.type); c.type++)
+        if (hl_case_accepted(&c, route))
+            json_array_append_new(types, json_string(hl_type_name(c.type)));
     return types;
 }
 
 static void print_table(const json_t *ops) {
-    printf("%-13s%-29s%s\n", "Op", routes[0], routes[1]);
+    printf("%-*s%-*s%s\n", NAME_WIDTH + 1, "Op", ROUTE_WIDTH, routes[0], routes[1]);
     for (size_t i = 0; i < json_array_size(ops); i++) {
         const json_t *op = json_array_get(ops, i);
         int column = printf("%s", json_string_value(json_object_get(op, "op")));
         for (int r = 0; r < ROUTE_COUNT; r++) {
             const json_t *types = json_object_get(json_object_get(op, "routes"), routes[r]);
-            column += printf("%*s", 12 + 29 * r - column, "");
+            column += printf("%*s", NAME_WIDTH + ROUTE_WIDTH * r - column, "");
             for (size_t j = 0; j < json_array_size(types); j++)
                 column += printf(" %s", json_string_value(json_array_get(types, j)));
         }
@@ -35,12 +55,12 @@ static void print_table(const json_t *ops) {
 
 static int run(const hl_arguments *arguments) {
     json_t *ops = json_array();
-    for (int op = 0; op < HL_CASE_OP_COUNT; op++) {
+    for (size_t op = 0; hl_case_op_at(op); op++) {
         json_t *by_route = json_object();
         for (int r = 0; r < ROUTE_COUNT; r++)
-            json_object_set_new(by_route, routes[r], accepted_types((hl_case_op)op, routes[r]));
+            json_object_set_new(by_route, routes[r], accepted_types(hl_case_op_at(op), routes[r]));
         json_array_append_new(
-            ops, json_pack("{ss so}", "op", hl_case_op_name((hl_case_op)op), "routes", by_route));
+            ops, json_pack("{ss so}", "op", hl_case_op_at(op)->name, "routes", by_route));
     }
     if (arguments->json) {
         hl_print_json(json_pack("{so}", "ops", ops));

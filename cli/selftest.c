@@ -15,8 +15,8 @@ typedef struct selftest {
     hl_backend *subject, *reference;
     uint64_t seed;
     bool stopped; // The DSP has failed, so each further case would only wait for its deadline.
-    tally ops[HL_CASE_OP_COUNT], all;
-    json_t *failures;
+    tally op, all;
+    json_t *ops, *failures;
 } selftest;
 
 static void count(tally *t, bool passed, const hl_case_result *result) {
@@ -32,9 +32,9 @@ static void check(const hl_case *c, void *context) {
         return;
     hl_case_result result;
     hl_error err;
-    const uint64_t seed = t->seed * 1000003 + (uint64_t)(t->all.passed + t->all.failed);
+    const uint64_t seed = t->seed * 1000003 + (uint64_t)(t->op.passed + t->op.failed);
     const hl_status status = hl_case_check(c, seed, false, t->subject, t->reference, &result, &err);
-    count(&t->ops[c->op], status == HL_OK, &result);
+    count(&t->op, status == HL_OK, &result);
     count(&t->all, status == HL_OK, &result);
     t->stopped = status == HL_DEVICE_FAILED || status == HL_UNAVAILABLE;
     if (status != HL_OK) {
@@ -49,26 +49,40 @@ static json_t *tally_json(const tally *t) {
                      t->worst_error, "digest", json_sprintf("%016" PRIx64, t->digest));
 }
 
-static void print_json(const selftest *t, const hl_backend_info *info) {
-    json_t *ops = json_object();
-    for (int op = 0; op < HL_CASE_OP_COUNT; op++)
-        json_object_set_new(ops, hl_case_op_name((hl_case_op)op), tally_json(&t->ops[op]));
-    hl_print_json(json_pack("{ss ss sb si sI so sO so}", "route", info->route, "soc", info->soc,
+static void print_row(const char *name, const tally *t) {
+    printf("%-18s %7d %7d %12.2f  %016" PRIx64 "\n", name, t->passed, t->failed, t->worst_error,
+           t->digest);
+}
+
+static void check_ops(selftest *t, const hl_arguments *arguments) {
+    for (size_t i = 0; hl_case_op_at(i); i++) {
+        const hl_case_op *op = hl_case_op_at(i);
+        if (!hl_op_picked(arguments, op->name))
+            continue;
+        t->op = (tally){0};
+        hl_sweep_op(op, check, t);
+        json_object_set_new(t->ops, op->name, tally_json(&t->op));
+        if (!arguments->json)
+            print_row(op->name, &t->op);
+    }
+}
+
+static void check_into_json(selftest *t, const hl_arguments *arguments) {
+    const hl_backend_info *info = hl_backend_describe(t->subject);
+    check_ops(t, arguments);
+    hl_print_json(json_pack("{ss ss sb si sI sO sO so}", "route", info->route, "soc", info->soc,
                             "emulated", info->emulated, "threads", (int)info->threads, "seed",
-                            (json_int_t)t->seed, "ops", ops, "failures", t->failures, "totals",
+                            (json_int_t)t->seed, "ops", t->ops, "failures", t->failures, "totals",
                             tally_json(&t->all)));
 }
 
-static void print_table(const selftest *t, const hl_backend_info *info) {
+static void check_into_table(selftest *t, const hl_arguments *arguments) {
+    const hl_backend_info *info = hl_backend_describe(t->subject);
     printf("hexlift %s on %s, seed %" PRIu64 "\n\n", hl_version(), info->description, t->seed);
-    printf("%-12s %7s %7s %12s  %s\n", "Op", "Passed", "Failed", "Worst error",
+    printf("%-18s %7s %7s %12s  %s\n", "Op", "Passed", "Failed", "Worst error",
            "Digest of the outputs");
-    for (int op = 0; op <= HL_CASE_OP_COUNT; op++) {
-        const tally *row = op < HL_CASE_OP_COUNT ? &t->ops[op] : &t->all;
-        printf("%-12s %7d %7d %12.2f  %016" PRIx64 "\n",
-               op < HL_CASE_OP_COUNT ? hl_case_op_name((hl_case_op)op) : "all", row->passed,
-               row->failed, row->worst_error, row->digest);
-    }
+    check_ops(t, arguments);
+    print_row("all", &t->all);
     puts("\nErrors are against the plain C reference, as a share of the tolerance.");
     if (info->emulated)
         puts("Emulated: nothing ran on a real chip.");
@@ -76,9 +90,11 @@ static void print_table(const selftest *t, const hl_backend_info *info) {
 }
 
 static int run(const hl_arguments *arguments) {
-    selftest t = {.seed = arguments->seed, .failures = json_array()};
+    selftest t = {.seed = arguments->seed, .ops = json_object(), .failures = json_array()};
     hl_error err;
-    int status = hl_open_backend(arguments->options, &t.subject);
+    int status = hl_check_op_names(arguments);
+    if (status == HL_EXIT_OK)
+        status = hl_open_backend(arguments->options, &t.subject);
     if (status == HL_EXIT_OK && strcmp(hl_backend_describe(t.subject)->route, "reference") == 0)
         status =
             hl_complain(HL_EXIT_USAGE,
@@ -86,10 +102,10 @@ static int run(const hl_arguments *arguments) {
     if (status == HL_EXIT_OK && hl_open_reference(&t.reference, &err) != HL_OK)
         status = hl_complain(HL_EXIT_FAILED, "%s", err.message);
     if (status == HL_EXIT_OK) {
-        hl_sweep(check, &t);
-        (arguments->json ? print_json : print_table)(&t, hl_backend_describe(t.subject));
+        (arguments->json ? check_into_json : check_into_table)(&t, arguments);
         status = t.all.failed == 0 ? HL_EXIT_OK : HL_EXIT_FAILED;
     }
+    json_decref(t.ops);
     json_decref(t.failures);
     hl_backend_destroy(t.reference);
     hl_backend_destroy(t.subject);
@@ -98,7 +114,9 @@ static int run(const hl_arguments *arguments) {
 
 const hl_command hl_selftest_command = {
     .name = "selftest",
-    .summary = "Check every kernel on the DSP against its plain C reference.",
+    .summary =
+        "Check every kernel on the DSP, or those of some ops, against its plain C reference.",
+    .operands = "[OP...]",
     .takes_options = true,
     .takes_json = true,
     .takes_seed = true,

@@ -28,26 +28,29 @@ static uint16_t to_f16(float value) {
     return (uint16_t)(bits | (signbit(value) ? 0x8000 : 0));
 }
 
-static bool has_blocks(hl_type type) {
-    return type == HL_Q4_0 || type == HL_Q8_0;
-}
-
 static int64_t unit_bytes(const hl_memory *memory) {
     return memory->strides[memory->shape.rank - 1];
+}
+
+static uint8_t *unit_at(const hl_layout *layout, const hl_memory *memory, int64_t unit) {
+    return layout->image + memory->offset + unit * unit_bytes(memory);
+}
+
+// Hosts are little-endian, as the DSP is.
+static void put_integer(const hl_layout *layout, const hl_memory *memory, int64_t unit,
+                        int64_t value) {
+    memcpy(unit_at(layout, memory, unit), &value, (size_t)unit_bytes(memory));
 }
 
 void hl_layout_put(const hl_layout *layout, const hl_memory *memory, int64_t unit, float value) {
     if (!layout->image)
         return;
-    uint8_t *at = layout->image + memory->offset + unit * unit_bytes(memory);
     if (memory->shape.type == HL_F32)
-        memcpy(at, &value, sizeof value);
-    else if (memory->shape.type == HL_I32)
-        memcpy(at, &(int32_t){(int32_t)value}, sizeof(int32_t));
-    else if (memory->shape.type == HL_I64)
-        memcpy(at, &(int64_t){(int64_t)value}, sizeof(int64_t));
+        memcpy(unit_at(layout, memory, unit), &value, sizeof value);
+    else if (hl_holds_integers(memory->shape.type))
+        put_integer(layout, memory, unit, (int64_t)value);
     else
-        memcpy(at, &(uint16_t){to_f16(value)}, sizeof(uint16_t));
+        memcpy(unit_at(layout, memory, unit), &(uint16_t){to_f16(value)}, sizeof(uint16_t));
 }
 
 hl_memory hl_layout_reserve(hl_layout *layout, const hl_shape *shape, bool weights) {
@@ -65,18 +68,17 @@ hl_memory hl_layout_reserve(hl_layout *layout, const hl_shape *shape, bool weigh
     return memory;
 }
 
-// In attention, queries and keys offset each other: else only the top score would count, and a near
-// tie could go either way.
+int hl_row_exponent(const hl_case *c, int operand, int64_t row, bool wide) {
+    uint64_t state = (uint64_t)(c->length * 4 + row * 4096 + operand);
+    const int most = wide ? 40 : 14;
+    return (int)(hl_random(&state) % (uint32_t)(2 * most)) - most;
+}
+
 float hl_row_scale(const hl_case *c, int operand, int64_t row) {
-    uint64_t state = (uint64_t)(c->length * 4 +
-                                (c->op == HL_CASE_ATTENTION ? operand / 2 : row * 4096 + operand));
-    const bool wide = c->op != HL_CASE_ATTENTION &&
-                      (c->type == HL_F32 || (c->op == HL_CASE_MATMUL && operand != 1));
-    const int most = wide ? 40 : 14,
-              exponent = (int)(hl_random(&state) % (uint32_t)(2 * most)) - most;
-    return c->data != HL_DATA_EXTREME
-               ? 1
-               : ldexpf(1, c->op == HL_CASE_ATTENTION && operand == 0 ? -exponent : exponent);
+    if (c->data != HL_DATA_EXTREME)
+        return 1;
+    return ldexpf(1, c->op->row_exponent ? c->op->row_exponent(c, operand, row)
+                                         : hl_row_exponent(c, operand, row, c->type == HL_F32));
 }
 
 // Each element of an elementwise op may be anything. Sums are only as good as their largest terms,
@@ -84,37 +86,66 @@ float hl_row_scale(const hl_case *c, int operand, int64_t row) {
 static float extreme(hl_layout *layout, hl_type type, float row_range) {
     static const float specials[] = {0,     INFINITY, NAN,      FLT_MAX,  FLT_MIN, 1,
                                      65504, 65520,    0x1p-24f, 0x1p-25f, 88.45f};
-    const hl_case_op op = layout->c->op;
+    const int exponents = layout->c->op->element_exponents;
     const float x = uniform(&layout->random);
     const uint32_t pick = hl_random(&layout->random);
-    if (op >= HL_CASE_RMS_NORM || has_blocks(type) || has_blocks(layout->c->type))
+    if (exponents == 0 || hl_has_blocks(type) || hl_has_blocks(layout->c->type))
         return x * row_range;
     if (pick % 4 == 0)
         return copysignf(specials[pick / 4 % (sizeof specials / sizeof *specials)], x);
-    const int most =
-        type == HL_F16 || pick % 4 == 1 || op == HL_CASE_SIN || op == HL_CASE_COS ? 20 : 125;
+    const int most = exponents > 20 && (type == HL_F16 || pick % 4 == 1) ? 20 : exponents;
     return ldexpf(copysignf(1, x) + x, (int)(pick / 4 % (uint32_t)(2 * most)) - most);
 }
 
 static void fill_block(hl_layout *layout, const hl_memory *memory, int64_t unit) {
-    uint8_t *block = layout->image + memory->offset + unit * unit_bytes(memory);
+    uint8_t *block = unit_at(layout, memory, unit);
     const uint8_t most_negative = memory->shape.type == HL_Q8_0 ? 0x80 : 0;
     for (int64_t i = sizeof(uint16_t); i < unit_bytes(memory); i++)
         block[i] = layout->c->data == HL_DATA_FULL_SCALE ? most_negative
                                                          : (uint8_t)hl_random(&layout->random);
 }
 
+static int64_t integer(hl_layout *layout, int64_t least, int64_t most) {
+    const uint64_t high = hl_random(&layout->random),
+                   pick = high << 32 | hl_random(&layout->random);
+    const uint64_t span = (uint64_t)most - (uint64_t)least;
+    if (layout->c->data == HL_DATA_FULL_SCALE)
+        return most;
+    if (layout->c->data == HL_DATA_EXTREME) {
+        const int64_t edge = (int64_t[]){least, most, -2, -1, 0, 1, 2}[pick % 7];
+        return edge < least ? least : edge > most ? most : edge;
+    }
+    return (int64_t)((uint64_t)least + (span == UINT64_MAX ? pick : pick % (span + 1)));
+}
+
+hl_memory hl_layout_integers(hl_layout *layout, const hl_shape *shape, int64_t least,
+                             int64_t most) {
+    const hl_memory memory = hl_layout_reserve(layout, shape, false);
+    const int64_t bytes = (int64_t)hl_shape_bytes(shape);
+    layout->operands++;
+    for (int64_t i = 0; layout->image && i * unit_bytes(&memory) < bytes; i++)
+        put_integer(layout, &memory, i, integer(layout, least, most));
+    return memory;
+}
+
+static hl_memory any_integers(hl_layout *layout, const hl_shape *shape) {
+    const uint64_t bytes = hl_shape_bytes(&(hl_shape){shape->type, 1, {1}});
+    const int64_t most = INT64_MAX >> (64 - 8 * bytes);
+    return shape->type == HL_U8 || shape->type == HL_U16
+               ? hl_layout_integers(layout, shape, 0, 2 * most + 1)
+               : hl_layout_integers(layout, shape, -most - 1, most);
+}
+
 hl_memory hl_layout_numbers(hl_layout *layout, const hl_shape *shape, bool weights, float range) {
+    if (hl_holds_integers(shape->type))
+        return any_integers(layout, shape);
     const hl_memory memory = hl_layout_reserve(layout, shape, weights);
     const int operand = layout->operands++;
     const hl_type type = shape->type;
     const int64_t units = (int64_t)hl_shape_bytes(shape) / unit_bytes(&memory);
-    const int64_t row_units = shape->dims[shape->rank - 1] / (has_blocks(type) ? BLOCK : 1);
-    const bool integers = type == HL_I32 || type == HL_I64;
-    const hl_case_data data = integers ? HL_DATA_TYPICAL : layout->c->data;
-    if (integers)
-        range = 0x1p30f;
-    else if (has_blocks(type))
+    const int64_t row_units = shape->dims[shape->rank - 1] / (hl_has_blocks(type) ? BLOCK : 1);
+    const hl_case_data data = layout->c->data;
+    if (hl_has_blocks(type))
         range /= type == HL_Q8_0 ? 128 : 8;
 
     for (int64_t i = 0; layout->image && i < units; i++) {
@@ -124,10 +155,10 @@ hl_memory hl_layout_numbers(hl_layout *layout, const hl_shape *shape, bool weigh
             : data == HL_DATA_EXTREME
                 ? extreme(layout, type, range * hl_row_scale(layout->c, operand, i / row_units))
                 : range * uniform(&layout->random));
-        if (has_blocks(type))
+        if (hl_has_blocks(type))
             fill_block(layout, &memory, i);
     }
-    if (data == HL_DATA_POISONED && operand == layout->poisoned_operand) {
+    if (data == HL_DATA_POISONED && operand == layout->poisoned_operand && units > 0) {
         const uint32_t pick = hl_random(&layout->random);
         hl_layout_put(layout, &memory, pick / 3 % units,
                       (float[]){NAN, INFINITY, -INFINITY}[pick % 3]);

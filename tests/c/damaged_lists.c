@@ -11,23 +11,6 @@
 
 enum { MUTANTS_PER_CASE = 700, MAX_BINDINGS = 16, GAP = 4096, PATTERN = 0x01 };
 
-static const hl_case cases[] = {
-    {HL_CASE_LOAD_AS_F32, HL_Q4_0, 3, 64, 0, 0, 0, 0},
-    {HL_CASE_STORE_FROM_F32, HL_Q8_0, 3, 64, 0, 0, 0, 0},
-    {HL_CASE_TRANSPOSE, HL_F16, 5, 9, 0, 0, 0, 0},
-    {HL_CASE_GATHER_ROWS, HL_F16, 3, 70, 0, 0, 0, 0},
-    {HL_CASE_STORE_ROWS, HL_F16, 3, 70, 0, 0, HL_CASE_OTHER, 0},
-    {HL_CASE_SIN, HL_F32, 2, 150, 0, 0, 0, 0},
-    {HL_CASE_SWIGLU, HL_F32, 2, 150, 0, 0, HL_CASE_OTHER, 0},
-    {HL_CASE_RMS_NORM, HL_F32, 3, 150, 0, 0, HL_CASE_EXTRA, 0},
-    {HL_CASE_SOFTMAX, HL_F32, 3, 50, 0, 0, HL_CASE_EXTRA, 0},
-    {HL_CASE_ROPE, HL_F32, 3, 66, 0, 0, HL_CASE_EXTRA, 0},
-    {HL_CASE_MATMUL, HL_Q4_0, 1, 96, 130, 1, HL_CASE_EXTRA, 0},
-    {HL_CASE_MATMUL, HL_Q8_0, 5, 64, 70, 2, 0, 0},
-    {HL_CASE_MATMUL, HL_F16, 2, 50, 40, 2, HL_CASE_OTHER, 0},
-    {HL_CASE_ATTENTION, HL_F16, 3, 64, 70, 2, HL_CASE_EXTRA, 0},
-};
-
 // A valid list, with each binding in a place of its own between gaps.
 typedef struct subject {
     hl_session *session;
@@ -42,6 +25,7 @@ typedef struct subject {
 
 static uint64_t random_state = 1;
 static int refused, ran;
+static const char *only_op; // From the command line.
 
 static uint32_t below(uint32_t limit) {
     return hl_random(&random_state) % limit;
@@ -177,32 +161,44 @@ static void close_after_a_run(fixture *f) {
     close_fixture(f);
 }
 
+static void try_mutants(const fixture *f, const hl_case *c) {
+    const subject s = make_subject(f, c);
+    // Zeros are in range as indices, but a stray write of them would not show, so the gaps have a
+    // pattern. So have the bindings, unless the list then fails.
+    uint8_t *before = memset(test_malloc(s.storage->bytes), PATTERN, s.storage->bytes);
+    memcpy(s.storage->memory, before, s.storage->bytes);
+    if (!try_list(&s, false, false, before)) {
+        for (uint32_t i = 0; i < s.run.header.place_count; i++)
+            if (bindings_of(s.list)[i].role == HL_WIRE_READ_ONLY)
+                memset(before + s.run.places[i].offset, 0, bindings_of(s.list)[i].bytes);
+        memcpy(s.storage->memory, before, s.storage->bytes);
+    }
+    if (!try_list(&s, false, false, before))
+        fail_msg("the undamaged list of %s fails", hl_case_describe(c).text);
+    for (int i = 0; i < MUTANTS_PER_CASE; i++)
+        ++*(try_list(&s, i % 8 != 0, i % 8 <= 1, before) ? &ran : &refused);
+    test_free(before);
+    free(s.list);
+    hl_storage_destroy(s.storage);
+}
+
 static void damaged_lists_are_refused_or_stay_in_their_buffers(void **state) {
     fixture f = open_with_plain_cache();
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        const subject s = make_subject(&f, &cases[i]);
-        // Indices are zeros, so that they are in range. All else is a pattern that no kernel
-        // writes.
-        uint8_t *before = memset(test_malloc(s.storage->bytes), PATTERN, s.storage->bytes);
-        for (uint32_t j = 0; j < s.run.header.place_count; j++)
-            if (bindings_of(s.list)[j].bytes <= 3 * sizeof(int64_t))
-                memset(before + s.run.places[j].offset, 0, bindings_of(s.list)[j].bytes);
-        memcpy(s.storage->memory, before, s.storage->bytes);
-        assert_true(try_list(&s, false, false, before));
-        for (int j = 0; j < MUTANTS_PER_CASE; j++)
-            ++*(try_list(&s, j % 8 != 0, j % 8 <= 1, before) ? &ran : &refused);
-        test_free(before);
-        free(s.list);
-        hl_storage_destroy(s.storage);
-    }
+    hl_case c;
+    for (size_t op = 0; hl_case_op_at(op); op++)
+        for (size_t i = 0; hl_case_sample(hl_case_op_at(op), i, &c); i++)
+            if (!only_op || strcmp(only_op, c.op->name) == 0)
+                try_mutants(&f, &c);
     print_message("%d refused, %d ran\n", refused, ran);
-    assert_true(refused > 1000 && ran > 1000);
+    assert_true(refused > (refused + ran) / 10 && ran > (refused + ran) / 10);
     close_after_a_run(&f);
 }
 
 static void stale_handles_and_false_sizes_are_refused(void **state) {
     fixture f = open_with_plain_cache();
-    subject s = make_subject(&f, &cases[0]);
+    hl_case load;
+    assert_true(hl_case_sample(hl_case_op_named("load"), 0, &load));
+    subject s = make_subject(&f, &load);
     const size_t run_bytes = sizeof s.run.header + s.run.header.place_count * sizeof(hl_wire_place);
     uint32_t program, mapping = s.storage->mapping;
     assert_int_equal(call(&s, HL_WIRE_MAP, &(hl_wire_map){s.storage->fd, 2 * s.storage->bytes},
@@ -227,7 +223,8 @@ static void stale_handles_and_false_sizes_are_refused(void **state) {
     close_after_a_run(&f);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    only_op = argc > 1 ? argv[1] : NULL;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damaged_lists_are_refused_or_stay_in_their_buffers),
         cmocka_unit_test(stale_handles_and_false_sizes_are_refused),

@@ -1,0 +1,114 @@
+// The cases of matrix multiplication and attention.
+#include <math.h>
+
+#include "cli/harness/family.h"
+
+// In the other form the weights are not marked as such, so the DSP packs them at every run.
+static hl_value matmul(hl_layout *l) {
+    const hl_case *c = l->c;
+    const hl_value x = hl_case_numbers(l, hl_matrices(HL_F32, c->heads, c->rows, c->length), 1);
+    const hl_shape s = hl_matrices(c->type, 1, c->columns, c->length);
+    const hl_memory memory = hl_layout_numbers(l, &s, !(c->flags & HL_CASE_OTHER), 1);
+    const hl_value w =
+        (c->flags & HL_CASE_OTHER ? hl_graph_load : hl_graph_load_weights)(l->graph, &memory);
+    const hl_value y = hl_graph_matmul(l->graph, x, w);
+    return c->flags & HL_CASE_EXTRA
+               ? hl_graph_binary(l->graph, HL_ADD, y,
+                                 hl_case_numbers(l, hl_matrices(HL_F32, 1, 1, c->columns), 1))
+               : y;
+}
+
+// Activations have 8 bits against quantised weights, else 15.
+static hl_tolerance matmul_tolerance(const hl_case *c) {
+    return hl_has_blocks(c->type)
+               ? (hl_tolerance){.peak = 0.03, .absolute = HL_FLUSHED, .rms = 0.005}
+               : (hl_tolerance){.peak = 5e-4, .absolute = HL_FLUSHED, .rms = 1e-4};
+}
+
+static double dot_size(const hl_case *c, int64_t row, int64_t column) {
+    return sqrt((double)c->length) / 2 * hl_row_scale(c, 0, row) * hl_row_scale(c, 1, column);
+}
+
+static int matmul_exponent(const hl_case *c, int operand, int64_t row) {
+    return hl_row_exponent(c, operand, row, c->type == HL_F32 || operand != 1);
+}
+
+static void sweep_matmul(hl_sweep *s) {
+    static const hl_type types[] = {HL_F32, HL_F16, HL_Q4_0, HL_Q8_0};
+    static const int64_t rows[] = {1, 3, 4, 5, 8, 63, 64, 65, 2};
+    static const int64_t columns[] = {1, 31, 32, 33, 63, 64, 65, 129};
+    static const int64_t depths[] = {1,   31,  32,  33,  64,  65,  96,   128,  160,  224,  256,
+                                     288, 480, 512, 576, 896, 960, 1023, 1024, 1056, 2080, 17440};
+    for (size_t type = 0; type < HL_COUNT_OF(types); type++) {
+        for (size_t i = 0; i < 2 * HL_COUNT_OF(depths); i++) {
+            const int64_t depth = HL_CYCLE(depths, i);
+            if (!hl_has_blocks(types[type]) || depth % 32 == 0)
+                hl_sweep_data(s, (hl_case){types[type], depth > 2048 ? 5 : HL_CYCLE(rows, i), depth,
+                                           HL_CYCLE(columns, i), .heads = 1 + (int64_t)i % 2});
+        }
+    }
+}
+
+static hl_value attention(hl_layout *l) {
+    const hl_case *c = l->c;
+    const hl_value q = hl_case_numbers(l, hl_matrices(HL_F32, c->heads, c->rows, c->length), 4);
+    const hl_value k = hl_case_numbers(l, hl_matrices(c->type, 1, c->columns, c->length), 2);
+    const hl_value v = hl_case_numbers(l, hl_matrices(c->type, 1, c->columns, c->length), 1);
+    return hl_graph_attention(l->graph, q, k, v, hl_case_mask(l, HL_F16, c->columns),
+                              1 / sqrtf((float)c->length));
+}
+
+// Queries and keys offset each other: else only the top score would count, and a near tie could go
+// either way.
+static int attention_exponent(const hl_case *c, int operand, int64_t row) {
+    const int exponent = hl_row_exponent(c, operand / 2, 0, false);
+    return operand == 0 ? -exponent : exponent;
+}
+
+static void sweep_attention(hl_sweep *s) {
+    static const int64_t tokens[] = {1, 2, 15, 1, 16, 17, 1, 33};
+    static const int64_t keys[] = {1, 31, 32, 33, 64, 256, 257, 511, 512, 513, 1100};
+    static const int64_t channels[] = {64, 128, 40, 64, 63, 65, 256};
+    static const int64_t heads[] = {1, 3, 2, 8, 9};
+    for (size_t i = 0; i < 3 * HL_COUNT_OF(keys); i++)
+        hl_sweep_data(s, (hl_case){HL_F16, HL_CYCLE(tokens, i), HL_CYCLE(channels, i),
+                                   HL_CYCLE(keys, i), .heads = HL_CYCLE(heads, i)});
+}
+
+static const hl_benchmark matmul_benchmarks[] = {
+    {"matmul Q4_0, 1 row", {HL_Q4_0, 1, 2048, 2048, .heads = 1}, 67, 150, 215, .macs = true},
+    {"matmul Q4_0, 32 rows", {HL_Q4_0, 32, 2048, 2048, .heads = 1}, 77, 170, 215, .macs = true},
+    {"matmul Q8_0, 1 row", {HL_Q8_0, 1, 2048, 2048, .heads = 1}, 54, 100, 120, .macs = true},
+    {"matmul Q8_0, 32 rows", {HL_Q8_0, 32, 2048, 2048, .heads = 1}, 72, 170, 215, .macs = true},
+    {"matmul F16, 1 row", {HL_F16, 1, 2048, 2048, .heads = 1}, 32, 0, 64, .macs = true},
+    {"matmul F16, 32 rows", {HL_F16, 32, 2048, 2048, .heads = 1}, 44, 0, 128, .macs = true},
+    {"matmul F16 cache, 1 row",
+     {HL_F16, 1, 64, 1024, 1, .flags = HL_CASE_OTHER},
+     .limit = 64,
+     .macs = true},
+    {.name = NULL},
+};
+
+static const hl_benchmark attention_benchmarks[] = {
+    {"attention, 1 query",
+     {HL_F16, 1, 64, 1024, 1, .flags = HL_CASE_EXTRA},
+     10.6,
+     11,
+     .macs = true},
+    {"attention, 512 queries", {HL_F16, 512, 64, 1024, .heads = 1}, .macs = true},
+    {.name = NULL},
+};
+
+const hl_case_op hl_products_family[] = {
+    {"matmul", matmul, sweep_matmul, .tolerance_of = matmul_tolerance, .usual_size = dot_size,
+     .row_exponent = matmul_exponent, .poisonable = 2, .benchmarks = matmul_benchmarks,
+     .samples = HL_SAMPLES({HL_Q4_0, 1, 96, 130, 1, .flags = HL_CASE_EXTRA},
+                           {HL_Q8_0, 5, 64, 70, .heads = 2},
+                           {HL_F16, 2, 50, 40, 2, .flags = HL_CASE_OTHER})},
+    {"attention", attention, sweep_attention,
+     // A weight has 8 bits where 512 keys are equally likely.
+     .tolerance = {.peak = 0.01, .absolute = HL_FLUSHED, .rms = 0.002},
+     .row_exponent = attention_exponent, .poisonable = 3, .benchmarks = attention_benchmarks,
+     .samples = HL_SAMPLES({HL_F16, 3, 64, 70, 2, .flags = HL_CASE_EXTRA})},
+    {.name = NULL},
+};

@@ -1,5 +1,6 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
-.PHONY: build hosts models demo test test-full bench lint format clean sources sanitized
+.PHONY: build hosts models demo test test-full bench lint format clean
+.PHONY: sources sanitized llama-models onnx-models exported-models
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
@@ -21,10 +22,19 @@ sources:
 hosts: sources
 	@scripts/hosts.sh
 
-models: hosts
-	@scripts/models.sh
+llama-models: hosts
+	@scripts/llama_models.sh
 
-demo: build models
+onnx-models: sources
+	@scripts/onnx_models.sh
+
+models: llama-models onnx-models
+
+# Networks with random weights, for the slow tests and the benchmarks. Only these need torch.
+exported-models: onnx-models
+	@scripts/exported_models.sh
+
+demo: build llama-models
 	@echo "==> SmolLM2 answers on the emulated DSP"
 	@build/bin/hexlift exec -- build/hosts/llama-completion -m build/models/smollm2-q4_0.gguf \
 	    --log-verbosity 1 --temp 0 -n 48 --single-turn -p "What is the capital of France?" </dev/null
@@ -38,12 +48,13 @@ sanitized: hosts
 test: build models sanitized lint
 	$(PYTHON) -m pytest -m "not full"
 
-test-full: build models sanitized lint
+test-full: build models exported-models sanitized lint
 	$(PYTHON) -m pytest
 
-bench: build models
+bench: build models exported-models
 	build/bin/hexlift bench --soc SM8750
 	$(PYTHON) bench/llama.py
+	$(PYTHON) bench/onnx_models.py
 
 lint: build sanitized
 	@scripts/packages.sh lint

@@ -5,6 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Downloads and third-party builds live outside the checkout, so that every checkout shares them.
 store=${XDG_CACHE_HOME:-$HOME/.cache}/hexlift-dev
+python=$root/build/venv/bin/python
 mkdir -p "$store" "$root/build"
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -17,10 +18,10 @@ die() {
 # fingerprint FILE...: a short name that changes when any of the files does.
 fingerprint() { cat "$@" | sha256sum | cut -c1-12; }
 
-# provide NAME DIR FUNCTION: has FUNCTION fill DIR, unless an earlier run finished doing so, and
-# links build/NAME to it. A run that was interrupted leaves no mark, so the next one starts over.
-provide() {
-    local name=$1 dir=$2 fill=$3
+# fill_once DIR FUNCTION: has FUNCTION fill DIR, unless an earlier run finished doing so. A run that
+# was interrupted leaves no mark, so the next one starts over.
+fill_once() {
+    local dir=$1 fill=$2
     (
         flock 9
         if [ ! -e "$dir/.complete" ]; then
@@ -30,5 +31,20 @@ provide() {
             touch "$dir/.complete"
         fi
     ) 9>"$dir.lock"
-    ln -sfn "$dir" "$root/build/$name"
+}
+
+# provide NAME DIR FUNCTION: fills DIR once, and links build/NAME to it.
+provide() {
+    fill_once "$2" "$3"
+    ln -sfn "$2" "$root/build/$1"
+}
+
+# provide_models DIR FUNCTION: fills DIR once, and links all that it holds into build/models.
+provide_models() {
+    local models=$root/build/models
+    fill_once "$1" "$2"
+    # An older build tree has a link here, to one set of models.
+    if [ -L "$models" ]; then rm "$models"; fi
+    mkdir -p "$models"
+    ln -sfn -t "$models" "$1"/*
 }

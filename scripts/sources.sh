@@ -22,7 +22,7 @@ fetch_sources() {
 onnxruntime_release=1.24.2
 fetch_onnxruntime() {
     say "Downloading ONNX Runtime's headers (20 MB)"
-    "$root/build/venv/bin/python" "$root/scripts/conda.py" --no-deps "$1/package" \
+    "$python" "$root/scripts/conda.py" --no-deps "$1/package" \
         "onnxruntime-cpp ==$onnxruntime_release *cpu*"
     mkdir "$1/include"
     mv "$1"/package/include/onnxruntime/core/session/*.h "$1/include"

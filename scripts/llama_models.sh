@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Provides build/models: SmolLM2-135M-Instruct as F16, Q8_0 and Q4_0.
+# Adds SmolLM2-135M-Instruct to build/models, as F16, Q8_0 and Q4_0.
 source "$(dirname "$0")/common.sh"
 
 make_models() {
     say "Downloading SmolLM2-135M-Instruct (269 MB) and converting it"
-    PYTHONPATH=$root/build/sources/llama.cpp/gguf-py "$root/build/venv/bin/python" \
+    PYTHONPATH=$root/build/sources/llama.cpp/gguf-py "$python" \
         "$root/scripts/convert_llama.py" HuggingFaceTB/SmolLM2-135M-Instruct "$1/smollm2-f16.gguf"
     for type in q4_0 q8_0; do
         say "Quantising it to $type"
@@ -15,4 +15,4 @@ make_models() {
     rm "$1/log"
 }
 
-provide models "$store/models-$(fingerprint "$0" "$root/scripts/convert_llama.py")" make_models
+provide_models "$store/models-$(fingerprint "$0" "$root/scripts/convert_llama.py")" make_models

@@ -5,12 +5,14 @@
 #ifndef HL_WIRE_COMMANDS_H
 #define HL_WIRE_COMMANDS_H
 
+#include "wire/kinds.h"
 #include "wire/packed.h"
 #include "wire/scalars.h"
 
 enum {
     HL_WIRE_RANK = 4,
     HL_WIRE_OPERANDS = 6,
+    HL_WIRE_PARAMS = 16,
     HL_WIRE_MAX_WORKERS = 8,
     HL_WIRE_MAX_COMMANDS = 1 << 18,
     HL_WIRE_MAX_BINDINGS = 1 << 18,
@@ -35,12 +37,29 @@ enum {
     HL_WIRE_PACK_TILES, // packed, w: to the W16 layout.
     HL_WIRE_MATMUL, // y, packed rows, packed tiles, [addend]; `kind` the layout, `size` the depth.
     HL_WIRE_ATTENTION, // y, q, k, v, scratch, [mask]; `real` scales q, `size` heads make a task.
+    // The files in dsp/ops/ give the operands of the rest.
+    HL_WIRE_CLAMP,
+    HL_WIRE_SELECT,
+    HL_WIRE_LAYER_NORM,
+    HL_WIRE_REDUCE,
+    HL_WIRE_SCAN,
+    HL_WIRE_TOP_K,
+    HL_WIRE_GATHER_ELEMENTS,
+    HL_WIRE_SCATTER_ELEMENTS,
+    HL_WIRE_TRANSPOSE,
+    HL_WIRE_TABLE,
+    HL_WIRE_QUANTIZED_BINARY,
+    HL_WIRE_QUANTIZED_SOFTMAX,
+    HL_WIRE_QUANTIZED_REDUCE,
+    HL_WIRE_POOL,
+    HL_WIRE_RESAMPLE,
+    HL_WIRE_FIND_PEAKS,
+    HL_WIRE_FIX_POINT,
+    HL_WIRE_PACK_FILTER,
+    HL_WIRE_CONV,
+    HL_WIRE_DEPTHWISE,
     HL_WIRE_OP_COUNT,
 };
-
-enum { HL_WIRE_SILU, HL_WIRE_SIN, HL_WIRE_COS, HL_WIRE_UNARY_COUNT };
-enum { HL_WIRE_ADD, HL_WIRE_SUB, HL_WIRE_MUL, HL_WIRE_DIV, HL_WIRE_SWIGLU, HL_WIRE_BINARY_COUNT };
-enum { HL_WIRE_ROPE_ADJACENT, HL_WIRE_ROPE_HALVES, HL_WIRE_ROPE_COUNT };
 
 typedef struct hl_wire_tensor {
     uint32_t binding;
@@ -48,6 +67,8 @@ typedef struct hl_wire_tensor {
     uint32_t type;
     uint32_t dims[HL_WIRE_RANK];    // In elements.
     uint32_t strides[HL_WIRE_RANK]; // In bytes.
+    float scale;                    // Unless it is 0, an element q stands for (q - zero) * scale.
+    int32_t zero;
 } hl_wire_tensor;
 
 typedef struct hl_wire_command {
@@ -58,6 +79,8 @@ typedef struct hl_wire_command {
     uint32_t kind;
     uint32_t size;
     float real;
+    uint32_t tasks; // 0 for the rule in tasks.h. Else the op's check decides whether it is right.
+    uint32_t params[HL_WIRE_PARAMS]; // A struct of the op's own, made of 32-bit fields.
     hl_wire_tensor operands[HL_WIRE_OPERANDS];
 } hl_wire_command;
 

@@ -12,6 +12,10 @@ enum {
     HL_WIRE_I64,
     HL_WIRE_Q4_0,
     HL_WIRE_Q8_0,
+    HL_WIRE_U8,
+    HL_WIRE_I8,
+    HL_WIRE_U16,
+    HL_WIRE_I16,
     HL_WIRE_BYTES, // A packed layout of packed.h, or scratch memory. Always vector-aligned.
     HL_WIRE_TYPE_COUNT,
 };
@@ -34,10 +38,27 @@ static inline bool hl_wire_is_blocked(uint32_t type) {
     return type == HL_WIRE_Q4_0 || type == HL_WIRE_Q8_0;
 }
 
+static inline bool hl_wire_is_integer(uint32_t type) {
+    return type == HL_WIRE_I32 || type == HL_WIRE_I64 ||
+           (type >= HL_WIRE_U8 && type <= HL_WIRE_I16);
+}
+
+// The range of an integer type.
+static inline int64_t hl_wire_greatest(uint32_t type) {
+    static const int64_t greatest[HL_WIRE_TYPE_COUNT] = {
+        [HL_WIRE_I32] = INT32_MAX, [HL_WIRE_I64] = INT64_MAX,  [HL_WIRE_U8] = UINT8_MAX,
+        [HL_WIRE_I8] = INT8_MAX,   [HL_WIRE_U16] = UINT16_MAX, [HL_WIRE_I16] = INT16_MAX};
+    return greatest[type];
+}
+
+static inline int64_t hl_wire_least(uint32_t type) {
+    return type == HL_WIRE_U8 || type == HL_WIRE_U16 ? 0 : -hl_wire_greatest(type) - 1;
+}
+
 // A unit is what the innermost stride steps over: an element, or a block of a quantised type.
 static inline uint32_t hl_wire_unit_bytes(uint32_t type) {
     static const uint8_t bytes[HL_WIRE_TYPE_COUNT] = {
-        4, 2, 4, 8, sizeof(hl_block_q4_0), sizeof(hl_block_q8_0), 1};
+        4, 2, 4, 8, sizeof(hl_block_q4_0), sizeof(hl_block_q8_0), 1, 1, 2, 2, 1};
     return bytes[type];
 }
 

@@ -18,6 +18,8 @@ enum {
 // The command must be valid.
 static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
+    if (command->tasks != 0)
+        return command->tasks;
     switch (command->op) {
     case HL_WIRE_COPY:
     case HL_WIRE_UNARY:
@@ -35,8 +37,12 @@ static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
     case HL_WIRE_ATTENTION:
         return hl_ceil_div(y->dims[1], HL_ATTENTION_TOKENS) * (y->dims[2] / command->size) *
                y->dims[3];
-    default:
+    case HL_WIRE_GATHER:
+    case HL_WIRE_SOFTMAX:
+    case HL_WIRE_ROPE:
         return hl_wire_rows(y);
+    default:
+        return 0;
     }
 }
 

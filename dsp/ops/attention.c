@@ -59,4 +59,4 @@ static bool attention_run(const hl_step *step, hl_share *share, const hl_worker 
     return true;
 }
 
-const hl_dsp_op hl_dsp_attention = {5, 6, attention_check, attention_run, SCRATCH};
+const hl_dsp_op hl_dsp_attention = {5, 6, attention_check, attention_run, SCRATCH, false};

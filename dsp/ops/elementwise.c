@@ -52,5 +52,5 @@ static bool binary_run(const hl_step *step, hl_share *share, const hl_worker *wo
     return true;
 }
 
-const hl_dsp_op hl_dsp_unary = {2, 2, unary_check, unary_run, 0};
-const hl_dsp_op hl_dsp_binary = {3, 3, binary_check, binary_run, 0};
+const hl_dsp_op hl_dsp_unary = {2, 2, unary_check, unary_run, 0, false};
+const hl_dsp_op hl_dsp_binary = {3, 3, binary_check, binary_run, 0, false};

@@ -109,6 +109,6 @@ static bool matmul_run(const hl_step *step, hl_share *share, const hl_worker *wo
     return true;
 }
 
-const hl_dsp_op hl_dsp_pack_rows = {2, 2, pack_rows_check, pack_rows_run, 0};
-const hl_dsp_op hl_dsp_pack_tiles = {2, 2, pack_tiles_check, pack_tiles_run, 0};
-const hl_dsp_op hl_dsp_matmul = {3, 4, matmul_check, matmul_run, 0};
+const hl_dsp_op hl_dsp_pack_rows = {2, 2, pack_rows_check, pack_rows_run, 0, false};
+const hl_dsp_op hl_dsp_pack_tiles = {2, 2, pack_tiles_check, pack_tiles_run, 0, false};
+const hl_dsp_op hl_dsp_matmul = {3, 4, matmul_check, matmul_run, 0, false};

@@ -106,6 +106,6 @@ static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *w
     return row == share->end;
 }
 
-const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run, 0};
-const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run, 0};
-const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run, 0};
+const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run, 0, false};
+const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run, 0, false};
+const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run, 0, false};

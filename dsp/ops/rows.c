@@ -81,6 +81,6 @@ static bool rope_run(const hl_step *step, hl_share *share, const hl_worker *work
     return for_each_row(step, share, rope_row);
 }
 
-const hl_dsp_op hl_dsp_rms_norm = {2, 3, rms_norm_check, rms_norm_run, 0};
-const hl_dsp_op hl_dsp_softmax = {2, 3, softmax_check, softmax_run, 0};
-const hl_dsp_op hl_dsp_rope = {4, 4, rope_check, rope_run, 0};
+const hl_dsp_op hl_dsp_rms_norm = {2, 3, rms_norm_check, rms_norm_run, 0, false};
+const hl_dsp_op hl_dsp_softmax = {2, 3, softmax_check, softmax_run, 0, false};
+const hl_dsp_op hl_dsp_rope = {4, 4, rope_check, rope_run, 0, false};

@@ -4,12 +4,38 @@
 #include "wire/tasks.h"
 
 static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
-    [HL_WIRE_COPY] = &hl_dsp_copy,           [HL_WIRE_GATHER] = &hl_dsp_gather,
-    [HL_WIRE_SCATTER] = &hl_dsp_scatter,     [HL_WIRE_UNARY] = &hl_dsp_unary,
-    [HL_WIRE_BINARY] = &hl_dsp_binary,       [HL_WIRE_RMS_NORM] = &hl_dsp_rms_norm,
-    [HL_WIRE_SOFTMAX] = &hl_dsp_softmax,     [HL_WIRE_ROPE] = &hl_dsp_rope,
-    [HL_WIRE_PACK_ROWS] = &hl_dsp_pack_rows, [HL_WIRE_PACK_TILES] = &hl_dsp_pack_tiles,
-    [HL_WIRE_MATMUL] = &hl_dsp_matmul,       [HL_WIRE_ATTENTION] = &hl_dsp_attention,
+    [HL_WIRE_COPY] = &hl_dsp_copy,
+    [HL_WIRE_GATHER] = &hl_dsp_gather,
+    [HL_WIRE_SCATTER] = &hl_dsp_scatter,
+    [HL_WIRE_UNARY] = &hl_dsp_unary,
+    [HL_WIRE_BINARY] = &hl_dsp_binary,
+    [HL_WIRE_RMS_NORM] = &hl_dsp_rms_norm,
+    [HL_WIRE_SOFTMAX] = &hl_dsp_softmax,
+    [HL_WIRE_ROPE] = &hl_dsp_rope,
+    [HL_WIRE_PACK_ROWS] = &hl_dsp_pack_rows,
+    [HL_WIRE_PACK_TILES] = &hl_dsp_pack_tiles,
+    [HL_WIRE_MATMUL] = &hl_dsp_matmul,
+    [HL_WIRE_ATTENTION] = &hl_dsp_attention,
+    [HL_WIRE_CLAMP] = &hl_dsp_clamp,
+    [HL_WIRE_SELECT] = &hl_dsp_select,
+    [HL_WIRE_LAYER_NORM] = &hl_dsp_layer_norm,
+    [HL_WIRE_REDUCE] = &hl_dsp_reduce,
+    [HL_WIRE_SCAN] = &hl_dsp_scan,
+    [HL_WIRE_TOP_K] = &hl_dsp_top_k,
+    [HL_WIRE_GATHER_ELEMENTS] = &hl_dsp_gather_elements,
+    [HL_WIRE_SCATTER_ELEMENTS] = &hl_dsp_scatter_elements,
+    [HL_WIRE_TRANSPOSE] = &hl_dsp_transpose,
+    [HL_WIRE_TABLE] = &hl_dsp_table,
+    [HL_WIRE_QUANTIZED_BINARY] = &hl_dsp_quantized_binary,
+    [HL_WIRE_QUANTIZED_SOFTMAX] = &hl_dsp_quantized_softmax,
+    [HL_WIRE_QUANTIZED_REDUCE] = &hl_dsp_quantized_reduce,
+    [HL_WIRE_POOL] = &hl_dsp_pool,
+    [HL_WIRE_RESAMPLE] = &hl_dsp_resample,
+    [HL_WIRE_FIND_PEAKS] = &hl_dsp_find_peaks,
+    [HL_WIRE_FIX_POINT] = &hl_dsp_fix_point,
+    [HL_WIRE_PACK_FILTER] = &hl_dsp_pack_filter,
+    [HL_WIRE_CONV] = &hl_dsp_conv,
+    [HL_WIRE_DEPTHWISE] = &hl_dsp_depthwise,
 };
 
 static bool refuse(hl_wire_reply *reply, uint32_t status, uint32_t value) {
@@ -49,7 +75,8 @@ static bool check_command(hl_program *program, const hl_wire_command *command) {
         command->first_worker >= program->workers)
         return false;
     const hl_dsp_op *op = ops[command->op];
-    if (command->operand_count < op->least_operands || command->operand_count > op->most_operands)
+    if (!op || (command->tasks != 0 && !op->checks_tasks) ||
+        command->operand_count < op->least_operands || command->operand_count > op->most_operands)
         return false;
     for (uint32_t i = 0; i < command->operand_count; i++)
         if (!check_tensor(program, &command->operands[i], i == 0 || i == op->scratch_operand))

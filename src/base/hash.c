@@ -15,12 +15,16 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
 
 uint64_t hl_hash(uint64_t seed, const void *data, size_t bytes) {
     uint64_t hash = mix(seed, bytes);
-    for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + at, bytes - at < sizeof word ? bytes - at : sizeof word);
+    uint64_t word, rest = 0;
+    size_t at = 0;
+    for (; bytes - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, (const char *)data + at, sizeof word);
         hash = mix(hash, word);
     }
-    return hash;
+    if (at == bytes)
+        return hash;
+    memcpy(&rest, (const char *)data + at, bytes - at);
+    return mix(hash, rest);
 }
 
 uint32_t hl_lookup_find(const hl_lookup *lookup, uint64_t hash, hl_match_fn *matches,

@@ -8,11 +8,13 @@
 #include "src/base/error.h"
 
 #define SAME(name) ((int)HL_##name == (int)HL_WIRE_##name)
-_Static_assert(SAME(F32) && SAME(F16) && SAME(I32) && SAME(I64) && SAME(Q4_0) && SAME(Q8_0),
+_Static_assert(SAME(F32) && SAME(F16) && SAME(I32) && SAME(I64) && SAME(Q4_0) && SAME(Q8_0) &&
+                   SAME(U8) && SAME(I8) && SAME(U16) && SAME(I16),
                "types keep their numbers on the wire");
 
 const char *hl_type_name(hl_type type) {
-    static const char *const names[] = {"f32", "f16", "i32", "i64", "q4_0", "q8_0"};
+    static const char *const names[] = {"f32",  "f16", "i32", "i64", "q4_0",
+                                        "q8_0", "u8",  "i8",  "u16", "i16"};
     return (size_t)type < HL_COUNT(names) ? names[type] : NULL;
 }
 
@@ -35,11 +37,20 @@ hl_status hl_shape_check(const hl_shape *shape, hl_error *err) {
     return HL_OK;
 }
 
+int64_t hl_axes_size(const hl_shape *shape, uint32_t first, uint32_t end) {
+    int64_t size = 1;
+    for (uint32_t axis = first; axis < end; axis++)
+        size *= shape->dims[axis];
+    return size;
+}
+
 int64_t hl_shape_elements(const hl_shape *shape) {
-    int64_t elements = 1;
-    for (uint32_t axis = 0; axis < shape->rank; axis++)
-        elements *= shape->dims[axis];
-    return elements;
+    return hl_axes_size(shape, 0, shape->rank);
+}
+
+void hl_dense_strides(const hl_shape *shape, int64_t out_strides[HL_MAX_RANK]) {
+    for (uint32_t axis = 0; axis < HL_MAX_RANK; axis++)
+        out_strides[axis] = hl_axes_size(shape, axis + 1, shape->rank);
 }
 
 bool hl_same_dims(const hl_shape *a, const hl_shape *b) {
@@ -113,42 +124,4 @@ hl_shape_text hl_shape_describe(const hl_shape *shape) {
         at += snprintf(out.text + at, sizeof out.text - (size_t)at, "%" PRId64 "%s",
                        shape->dims[axis], axis + 1 < shape->rank ? ", " : "]");
     return out;
-}
-
-void hl_decode(float *y, const void *x, hl_type type, size_t count) {
-    for (size_t i = 0; i < count; i += hl_is_blocked(type) ? HL_BLOCK : 1) {
-        switch (type) {
-        case HL_F32:
-            y[i] = ((const float *)x)[i];
-            break;
-        case HL_F16:
-            y[i] = hl_f16_to_f32(((const uint16_t *)x)[i]);
-            break;
-        case HL_I32:
-            y[i] = (float)((const int32_t *)x)[i];
-            break;
-        case HL_I64:
-            y[i] = (float)((const int64_t *)x)[i];
-            break;
-        case HL_Q4_0:
-            hl_q4_0_decode((const hl_block_q4_0 *)x + i / HL_BLOCK, y + i);
-            break;
-        case HL_Q8_0:
-            hl_q8_0_decode((const hl_block_q8_0 *)x + i / HL_BLOCK, y + i);
-            break;
-        }
-    }
-}
-
-void hl_encode(void *y, const float *x, hl_type type, size_t count) {
-    for (size_t i = 0; i < count; i += hl_is_blocked(type) ? HL_BLOCK : 1) {
-        if (type == HL_F32)
-            ((float *)y)[i] = x[i];
-        else if (type == HL_F16)
-            ((uint16_t *)y)[i] = hl_f32_to_f16(x[i]);
-        else if (type == HL_Q4_0)
-            hl_q4_0_encode(x + i, (hl_block_q4_0 *)y + i / HL_BLOCK);
-        else
-            hl_q8_0_encode(x + i, (hl_block_q8_0 *)y + i / HL_BLOCK);
-    }
 }

@@ -1,4 +1,4 @@
-// Shapes, and the elements of dense tensors.
+// Shapes, and where elements lie.
 #ifndef HL_GRAPH_SHAPE_H
 #define HL_GRAPH_SHAPE_H
 
@@ -12,7 +12,16 @@
 #define HL_MAX_ELEMENTS ((int64_t)1 << 48)
 
 static inline bool hl_is_integer(hl_type type) {
-    return type == HL_I32 || type == HL_I64;
+    return hl_type_name(type) && hl_wire_is_integer(type);
+}
+
+// Whether it is an integer type of 8 or 16 bits.
+static inline bool hl_is_narrow(hl_type type) {
+    return type >= HL_U8 && type <= HL_I16;
+}
+
+static inline bool hl_is_byte(hl_type type) {
+    return type == HL_U8 || type == HL_I8;
 }
 
 static inline bool hl_is_blocked(hl_type type) {
@@ -27,6 +36,10 @@ static inline int64_t hl_dim(const hl_shape *shape, int from_end) {
 hl_status hl_shape_check(const hl_shape *shape, hl_error *err);
 int64_t hl_shape_elements(const hl_shape *shape);
 bool hl_same_dims(const hl_shape *a, const hl_shape *b);
+// The product of axes `first` to `end` - 1.
+int64_t hl_axes_size(const hl_shape *shape, uint32_t first, uint32_t end);
+// In elements.
+void hl_dense_strides(const hl_shape *shape, int64_t out_strides[HL_MAX_RANK]);
 size_t hl_row_bytes(const hl_shape *shape);
 
 // The size of an axis in what strides step over: elements, or for the last axis, maybe blocks.
@@ -51,9 +64,5 @@ typedef struct hl_shape_text {
     char text[192];
 } hl_shape_text;
 hl_shape_text hl_shape_describe(const hl_shape *shape);
-
-// Convert `count` elements, which are whole blocks. Integers are never encoded.
-void hl_decode(float *y, const void *x, hl_type type, size_t count);
-void hl_encode(void *y, const float *x, hl_type type, size_t count);
 
 #endif

@@ -5,6 +5,7 @@ hl_status hl_rewrite(hl_graph *graph, hl_error *err) {
         const char *name;
         hl_status (*run)(hl_graph *, hl_error *);
     } passes[] = {
+        {"folding constants", hl_fold_constants},
         {"sharing values", hl_share_values},
         {"pruning", hl_prune},
         {"fusing", hl_fuse},

@@ -7,6 +7,9 @@
 // Runs every pass, and the verifier after each. The graph's aliases must be known.
 hl_status hl_rewrite(hl_graph *graph, hl_error *err);
 
+// Computes all that depends on constants alone, and prunes.
+hl_status hl_fold_constants(hl_graph *graph, hl_error *err);
+
 // Points the users of a node at an earlier one that computes the same.
 hl_status hl_share_values(hl_graph *graph, hl_error *err);
 

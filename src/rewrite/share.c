@@ -7,25 +7,18 @@
 
 typedef struct candidate {
     const hl_graph *graph;
-    const hl_node *node;
+    hl_value value;
 } candidate;
-
-// The bytes that decide a node's value, beyond its op and shape.
-static const void *essence(const hl_graph *graph, const hl_node *node, size_t *out_bytes) {
-    const bool constant = node->op == HL_OP_CONSTANT;
-    *out_bytes = constant ? hl_shape_bytes(&node->shape) : offsetof(hl_node, access);
-    return constant ? graph->constants.items + node->offset : (const void *)node;
-}
 
 static bool computes_the_same(const void *wanted, uint32_t position) {
     const candidate *c = wanted;
-    const hl_node *other = &c->graph->nodes.items[position];
-    size_t bytes;
-    if (other->op != c->node->op || other->shape.type != c->node->shape.type ||
-        !hl_same_dims(&other->shape, &c->node->shape))
-        return false;
-    const void *theirs = essence(c->graph, other, &bytes);
-    return memcmp(theirs, essence(c->graph, c->node, &bytes), bytes) == 0;
+    const hl_tensor *ours = hl_constant_tensor(c->graph, c->value),
+                    *theirs = hl_constant_tensor(c->graph, position);
+    const hl_node *node = &c->graph->nodes.items[c->value],
+                  *other = &c->graph->nodes.items[position];
+    if (ours && theirs)
+        return hl_tensor_equal(ours, theirs);
+    return memcmp(node, other, offsetof(hl_node, access)) == 0;
 }
 
 hl_status hl_share_values(hl_graph *graph, hl_error *err) {
@@ -40,11 +33,10 @@ hl_status hl_share_values(hl_graph *graph, hl_error *err) {
         first[i] = i;
         if (hl_is_access(node)) // Where it goes is not known until the plan runs.
             continue;
-        size_t bytes;
-        const void *data = essence(graph, node, &bytes);
-        const uint64_t hash = hl_hash(0, data, bytes);
+        const hl_tensor *tensor = hl_constant_tensor(graph, i);
+        const uint64_t hash = tensor ? tensor->hash : hl_hash(0, node, offsetof(hl_node, access));
         const uint32_t earlier =
-            hl_lookup_find(&seen, hash, computes_the_same, &(candidate){graph, node});
+            hl_lookup_find(&seen, hash, computes_the_same, &(candidate){graph, i});
         if (earlier == HL_NOT_FOUND)
             ok = hl_lookup_add(&seen, hash, i);
         else

@@ -21,11 +21,14 @@ typedef struct hl_kernel_names {
 typedef struct hl_counts {
     bool has_rpc_calls, has_packets;
     uint64_t rpc_calls, packets, critical_packets;
+    uint64_t activation_bytes, live_bytes; // Of the executable that needs the most.
 } hl_counts;
 
 typedef struct hl_route {
     const char *name;
-    bool runs_rewrites; // The reference route runs graphs as they were built, so it can judge them.
+    // The reference route runs graphs as they were built, so it can judge them. A route that runs
+    // the rewrites copies the constants that it needs when it compiles.
+    bool runs_rewrites;
 
     // HL_UNSUPPORTED, and what would help, if the node cannot be compiled.
     hl_status (*accepts)(const hl_graph *graph, const hl_node *node, hl_error *err);

@@ -77,9 +77,11 @@ static hl_status compile(hl_backend *backend, hl_compiled *c, hl_error *err) {
     if (status == HL_OK)
         status = hl_report_add_plan(&backend->report, c->graph, kernels, c->entries, err);
     free(kernels);
-    for (size_t i = 0; status == HL_OK && i < c->graph->nodes.count; i++)
-        c->macs[c->graph->nodes.items[i].origin] +=
-            hl_node_macs(c->graph, &c->graph->nodes.items[i]);
+    if (backend->route->runs_rewrites)
+        hl_graph_drop_constants(c->graph);
+    // The model's own count: what a rewrite adds, to fill vectors, is not work that it asked for.
+    for (size_t i = 0; status == HL_OK && i < c->key->nodes.count; i++)
+        c->macs[c->key->nodes.items[i].origin] += hl_node_macs(c->key, &c->key->nodes.items[i]);
     return status;
 }
 

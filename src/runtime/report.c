@@ -117,6 +117,8 @@ uint64_t hl_report_value(const hl_report *report, hl_total total) {
         [HL_TOTAL_MACS] = report->macs,
         [HL_TOTAL_PACKETS] = report->counts.packets,
         [HL_TOTAL_CRITICAL_PACKETS] = report->counts.critical_packets,
+        [HL_TOTAL_ACTIVATION_BYTES] = report->counts.activation_bytes,
+        [HL_TOTAL_LIVE_BYTES] = report->counts.live_bytes,
     };
     return (size_t)total < HL_COUNT(values) ? values[total] : 0;
 }
@@ -147,8 +149,10 @@ static void print_entry(FILE *out, const hl_report *report, const hl_report_entr
 }
 
 static void print_report(FILE *out, const hl_report *report, const hl_backend_info *info) {
-    static const char *const totals[] = {"placed",    "declined", "runs",    "plans",
-                                         "rpc_calls", "macs",     "packets", "critical_packets"};
+    static const char *const totals[] = {"placed",    "declined",         "runs",
+                                         "plans",     "rpc_calls",        "macs",
+                                         "packets",   "critical_packets", "activation_bytes",
+                                         "live_bytes"};
     print_text(out, "{\n  ", "route", info->route);
     print_text(out, ",\n  ", "soc", info->soc);
     fprintf(out, ",\n  \"emulated\": %s,\n  \"threads\": %u,\n  \"nodes\": [",
@@ -159,8 +163,9 @@ static void print_report(FILE *out, const hl_report *report, const hl_backend_in
     }
     fputs("\n  ],\n  \"totals\": {", out);
     for (size_t i = 0; i < HL_COUNT(totals); i++)
-        if (i == HL_TOTAL_RPC_CALLS ? report->counts.has_rpc_calls
-                                    : i < HL_TOTAL_PACKETS || report->counts.has_packets)
+        if (i == HL_TOTAL_RPC_CALLS || i >= HL_TOTAL_ACTIVATION_BYTES
+                ? report->counts.has_rpc_calls
+                : i < HL_TOTAL_PACKETS || report->counts.has_packets)
             fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", totals[i],
                     hl_report_value(report, (hl_total)i));
     fputs("}\n}\n", out);

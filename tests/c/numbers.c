@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "src/graph/shape.h"
+#include "src/graph/numbers.h"
 #include "tests/c/fixture.h"
 
 enum { KEYS = 100, CHANNELS = 64, TOKENS = 3, F16_INFINITY = 0x7c00, F16_MINUS_INFINITY = 0xfc00 };
@@ -139,7 +139,7 @@ static void check_weights(hl_type type) {
         x[i % K] = uniform(&random);
     }
     const hl_shape shape = SHAPE(type, N, K);
-    hl_encode(plain, values[0], type, N * K);
+    hl_convert(plain, type, values[0], HL_F32, N * K);
     const hl_memory w = place(&f, shape, plain);
     evaluate(&f,
              hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, 1, K), x),
@@ -195,7 +195,7 @@ static void a_row_gives_the_same_bits_alone_and_in_a_batch(void **state) {
     }
     for (const hl_type *type = (hl_type[]){HL_Q4_0, HL_Q8_0, HL_F16, HL_I32}; *type != HL_I32;
          type++) {
-        hl_encode(plain, values[0], *type, N * K);
+        hl_convert(plain, *type, values[0], HL_F32, N * K);
         const hl_memory w = place(&f, SHAPE(*type, N, K), plain);
         evaluate(&f,
                  hl_graph_matmul(f.graph, input(&f, SHAPE(HL_F32, M, K), x),

@@ -1,15 +1,7 @@
 // Ops that move data without arithmetic.
-#include <inttypes.h>
 #include <string.h>
 
 #include "src/graph/op.h"
-
-static hl_status check_conversion(hl_type to, hl_type from, hl_error *err) {
-    if (to != from && hl_is_integer(to))
-        return hl_fail(err, HL_UNSUPPORTED, "%s is not converted to %s; keep it in a float type",
-                       hl_type_name(from), hl_type_name(to));
-    return HL_OK;
-}
 
 static size_t bytes_of(hl_type type, size_t elements) {
     return (hl_is_blocked(type) ? elements / HL_BLOCK : elements) * hl_wire_unit_bytes(type);
@@ -21,11 +13,10 @@ static void put_row(uint8_t *y, hl_type y_type, int64_t stride, const uint8_t *x
     const size_t unit = hl_wire_unit_bytes(y_type);
     for (size_t at = 0; at < count; at += HL_BLOCK) {
         const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-        float floats[HL_BLOCK], converted[HL_BLOCK];
+        int64_t converted[HL_BLOCK];
         const uint8_t *from = x + bytes_of(x_type, at);
         if (y_type != x_type) {
-            hl_decode(floats, from, x_type, n);
-            hl_encode(converted, floats, y_type, n);
+            hl_convert(converted, y_type, from, x_type, n);
             from = (const uint8_t *)converted;
         }
         for (size_t i = 0; i < bytes_of(y_type, n); i += unit, y += stride)
@@ -56,8 +47,12 @@ static void collect(const hl_operands *o, const uint8_t *source, int64_t scale) 
     for (int64_t row = 0; row < row_count(shape); row++) {
         const uint8_t *from =
             source + hl_strided_offset(shape, o->node->strides, row * units) * scale;
-        for (int64_t i = 0; i < units; i++, y += unit)
-            memcpy(y, from + i * step, unit);
+        if (unit == sizeof(float)) // Transposing weights comes here, and a fixed size is inlined.
+            for (int64_t i = 0; i < units; i++, y += unit)
+                memcpy(y, from + i * step, sizeof(float));
+        else
+            for (int64_t i = 0; i < units; i++, y += unit)
+                memcpy(y, from + i * step, unit);
     }
 }
 
@@ -67,7 +62,7 @@ static hl_status constant_infer(const hl_node *node, const hl_shape *const *x, h
 }
 
 static hl_status constant_evaluate(const hl_operands *o, hl_error *err) {
-    memcpy(o->y, o->memory + o->node->offset, hl_shape_bytes(&o->node->shape));
+    memcpy(o->y, o->memory, hl_shape_bytes(&o->node->shape));
     return HL_OK;
 }
 
@@ -97,7 +92,7 @@ static hl_status check_target(const hl_node *node, const hl_shape *const *x, hl_
         hl_shape_bytes(y))
         return hl_fail(err, HL_INVALID, "the elements of %s overlap; give it larger strides",
                        hl_shape_describe(y).text);
-    return check_conversion(y->type, x[0]->type, err);
+    return HL_OK;
 }
 
 static hl_status store_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
@@ -113,21 +108,9 @@ static hl_status store_evaluate(const hl_operands *o, hl_error *err) {
 }
 
 static hl_status check_indices(const hl_shape *table, const hl_shape *indices, hl_error *err) {
-    if (!hl_is_integer(indices->type) || indices->rank + 1 != table->rank)
+    if ((indices->type != HL_I32 && indices->type != HL_I64) || indices->rank + 1 != table->rank)
         return hl_mismatch(table, indices,
-                           "indices must be integers, with one axis less than the table", err);
-    return HL_OK;
-}
-
-// Reads the nth index of input 1.
-static hl_status read_index(const hl_operands *o, int64_t n, int64_t rows, int64_t *out_index,
-                            hl_error *err) {
-    *out_index = o->shapes[1]->type == HL_I32 ? ((const int32_t *)o->x[1])[n]
-                                              : ((const int64_t *)o->x[1])[n];
-    if (*out_index < 0 || *out_index >= rows)
-        return hl_fail(err, HL_INVALID,
-                       "the index %" PRId64 " is out of range for %" PRId64 " rows", *out_index,
-                       rows);
+                           "indices must be i32 or i64, with one axis less than the table", err);
     return HL_OK;
 }
 
@@ -148,8 +131,8 @@ static hl_status store_rows_evaluate(const hl_operands *o, hl_error *err) {
     const hl_shape *x = o->shapes[0];
     const int64_t table_rows = hl_dim(&o->node->shape, -2);
     for (int64_t row = 0, index; row < row_count(x); row++) {
-        HL_TRY(read_index(o, hl_serving_cell(o->shapes[1], x, x->rank - 1, row), table_rows, &index,
-                          err));
+        HL_TRY(hl_read_index(o, hl_serving_cell(o->shapes[1], x, x->rank - 1, row), table_rows,
+                             &index, err));
         store_row(o, row / hl_dim(x, -2) * table_rows + index, row);
     }
     return HL_OK;
@@ -169,7 +152,7 @@ static hl_status gather_rows_evaluate(const hl_operands *o, hl_error *err) {
     const hl_shape *y = &o->node->shape, *table = o->shapes[0];
     const size_t bytes = hl_row_bytes(y);
     for (int64_t row = 0, index; row < row_count(y); row++) {
-        HL_TRY(read_index(o, row, hl_dim(table, -2), &index, err));
+        HL_TRY(hl_read_index(o, row, hl_dim(table, -2), &index, err));
         index += hl_serving_cell(table, y, y->rank - 2, row / hl_dim(y, -2)) * hl_dim(table, -2);
         memcpy((uint8_t *)o->y + (size_t)row * bytes,
                (const uint8_t *)o->x[0] + (size_t)index * bytes, bytes);
@@ -201,21 +184,53 @@ static hl_status cast_infer(const hl_node *node, const hl_shape *const *x, hl_sh
                             hl_error *err) {
     *y = *x[0];
     y->type = node->shape.type;
-    return check_conversion(y->type, x[0]->type, err);
+    return HL_OK;
 }
 
 static hl_status cast_evaluate(const hl_operands *o, hl_error *err) {
     const hl_shape *y = &o->node->shape;
-    put_row(o->y, y->type, hl_wire_unit_bytes(y->type), o->x[0], o->shapes[0]->type,
-            (size_t)hl_shape_elements(y));
+    hl_convert(o->y, y->type, o->x[0], o->shapes[0]->type, (size_t)hl_shape_elements(y));
     return HL_OK;
 }
 
-const hl_op_def hl_op_constant = {"constant", 0, false, constant_infer, constant_evaluate};
-const hl_op_def hl_op_load = {"load", 0, false, load_infer, load_evaluate};
-const hl_op_def hl_op_store = {"store", 1, false, store_infer, store_evaluate};
-const hl_op_def hl_op_store_rows = {"store_rows", 2, false, store_rows_infer, store_rows_evaluate};
-const hl_op_def hl_op_gather_rows = {"gather_rows", 2, false, gather_rows_infer,
+static hl_status concat_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
+                              hl_error *err) {
+    HL_TRY(hl_check_axis(x[0], node->axis, err));
+    *y = *x[0];
+    for (int i = 1; i < HL_MAX_INPUTS && x[i]; i++) {
+        hl_shape expected = *x[0];
+        expected.dims[node->axis] = x[i]->dims[node->axis];
+        if (x[i]->type != y->type || hl_is_blocked(y->type) || !hl_same_dims(x[i], &expected))
+            return hl_mismatch(
+                x[0], x[i], "they need one type with no blocks, and may differ only along the axis",
+                err);
+        y->dims[node->axis] += x[i]->dims[node->axis];
+    }
+    return HL_OK;
+}
+
+static hl_status concat_evaluate(const hl_operands *o, hl_error *err) {
+    const hl_split split = hl_split_at(&o->node->shape, o->node->axis);
+    uint8_t *y = o->y;
+    for (size_t outer = 0; outer < (size_t)split.outer; outer++) {
+        for (int i = 0; i < HL_MAX_INPUTS && o->x[i]; i++) {
+            const size_t bytes = bytes_of(
+                o->node->shape.type, (size_t)(o->shapes[i]->dims[o->node->axis] * split.inner));
+            memcpy(y, (const uint8_t *)o->x[i] + outer * bytes, bytes);
+            y += bytes;
+        }
+    }
+    return HL_OK;
+}
+
+const hl_op_def hl_op_concat = {"concat", 2, HL_TAKES_ANYTHING, concat_infer, concat_evaluate};
+const hl_op_def hl_op_constant = {"constant", 0, HL_TAKES_ANYTHING, constant_infer,
+                                  constant_evaluate};
+const hl_op_def hl_op_load = {"load", 0, HL_TAKES_ANYTHING, load_infer, load_evaluate};
+const hl_op_def hl_op_store = {"store", 1, HL_TAKES_ANYTHING, store_infer, store_evaluate};
+const hl_op_def hl_op_store_rows = {"store_rows", 2, HL_TAKES_ANYTHING, store_rows_infer,
+                                    store_rows_evaluate};
+const hl_op_def hl_op_gather_rows = {"gather_rows", 2, HL_TAKES_ANYTHING, gather_rows_infer,
                                      gather_rows_evaluate};
-const hl_op_def hl_op_view = {"view", 1, false, view_infer, view_evaluate};
-const hl_op_def hl_op_cast = {"cast", 1, false, cast_infer, cast_evaluate};
+const hl_op_def hl_op_view = {"view", 1, HL_TAKES_ANYTHING, view_infer, view_evaluate};
+const hl_op_def hl_op_cast = {"cast", 1, HL_TAKES_ANYTHING, cast_infer, cast_evaluate};

@@ -1,4 +1,4 @@
-// Ops that are made of dot products: matrix multiplication and attention.
+// Ops that are made of dot products: matrix multiplication, convolution and attention.
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,6 +15,34 @@ static double dot(const float *a, const float *b, int64_t count) {
     return sums[0] + sums[1] + sums[2] + sums[3];
 }
 
+// The dot product of `count` elements of the first two inputs. Those of bytes are exact.
+static double dot_at(const hl_operands *o, int64_t x_at, int64_t w_at, int64_t count) {
+    if (o->shapes[0]->type == HL_F32)
+        return dot((const float *)o->x[0] + x_at, (const float *)o->x[1] + w_at, count);
+    int64_t sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += ((const int64_t *)o->x[0])[x_at + i] * ((const int64_t *)o->x[1])[w_at + i];
+    return (double)sum;
+}
+
+static void put_sum(const hl_operands *o, int64_t at, double sum) {
+    if (o->node->shape.type == HL_F32)
+        ((float *)o->y)[at] = (float)sum;
+    else
+        ((int64_t *)o->y)[at] = (int64_t)sum;
+}
+
+static hl_status check_factors(const hl_shape *const *x, hl_shape *y, hl_error *err) {
+    *y = *x[0];
+    if (hl_is_byte(x[0]->type) && hl_is_byte(x[1]->type) && !x[2])
+        y->type = HL_I32;
+    else if (hl_is_integer(x[0]->type) || hl_is_integer(x[1]->type))
+        return hl_mismatch(x[0], x[1],
+                           "it takes no integers but two of 8 bits, with no bias; cast them first",
+                           err);
+    return hl_check_floats(x[2], err);
+}
+
 static hl_status check_product(const hl_shape *x, const hl_shape *w, hl_error *err) {
     bool fits = x->rank >= 2 && x->rank == w->rank && hl_dim(x, -1) == hl_dim(w, -1);
     for (uint32_t axis = 0; fits && axis + 2 < x->rank; axis++)
@@ -29,7 +57,7 @@ static hl_status check_product(const hl_shape *x, const hl_shape *w, hl_error *e
 static hl_status matmul_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                               hl_error *err) {
     HL_TRY(check_product(x[0], x[1], err));
-    *y = *x[0];
+    HL_TRY(check_factors(x, y, err));
     y->dims[y->rank - 1] = hl_dim(x[1], -2);
     return hl_check_broadcast(x[2], y, err);
 }
@@ -38,13 +66,51 @@ static hl_status matmul_evaluate(const hl_operands *o, hl_error *err) {
     const hl_shape *y = &o->node->shape;
     const int64_t n = hl_dim(y, -1), k = hl_dim(o->shapes[0], -1);
     for (int64_t row = 0; row < hl_shape_elements(y) / n; row++) {
-        const float *x = (const float *)o->x[0] + row * k;
-        const float *w = (const float *)o->x[1] +
-                         hl_serving_cell(o->shapes[1], y, y->rank - 2, row / hl_dim(y, -2)) * n * k;
+        int64_t w = hl_serving_cell(o->shapes[1], y, y->rank - 2, row / hl_dim(y, -2)) * n * k;
         for (int64_t i = row * n; i < (row + 1) * n; i++, w += k)
-            ((float *)o->y)[i] =
-                (float)(dot(x, w, k) + (o->x[2] ? hl_broadcast_element(o, 2, y, i) : 0));
+            put_sum(o, i,
+                    dot_at(o, row * k, w, k) + (o->x[2] ? hl_broadcast_element(o, 2, y, i) : 0));
     }
+    return HL_OK;
+}
+
+static hl_status conv_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
+                            hl_error *err) {
+    const hl_shape *w = x[1];
+    const int64_t groups = node->offset;
+    HL_TRY(check_factors(x, y, err));
+    if (y->rank != 4 || w->rank != 4 || groups < 1 || w->dims[0] % groups != 0 ||
+        y->dims[3] % groups != 0 || y->dims[3] / groups != w->dims[3] ||
+        w->dims[1] != node->window.sizes[0] || w->dims[2] != node->window.sizes[1])
+        return hl_mismatch(x[0], w, "the weights need the input's channels, divided by the groups",
+                           err);
+    if (x[2] && (x[2]->rank != 1 || x[2]->dims[0] != w->dims[0]))
+        return hl_mismatch(x[2], w, "the bias needs a number for each output channel", err);
+    y->dims[3] = w->dims[0];
+    return hl_slide_window(&node->window, y, err);
+}
+
+static double convolve(const hl_operands *o, int64_t pixel, int64_t channel) {
+    const int64_t *x = o->shapes[0]->dims, *w = o->shapes[1]->dims, *y = o->node->shape.dims;
+    const int64_t image = pixel / y[2] / y[1], group = channel / (w[0] / o->node->offset);
+    double sum = o->x[2] ? ((const float *)o->x[2])[channel] : 0;
+    for (int64_t i = 0; i < w[1]; i++) {
+        const int64_t row = hl_window_source(&o->node->window, 0, pixel / y[2] % y[1], i);
+        for (int64_t j = 0; row >= 0 && row < x[1] && j < w[2]; j++) {
+            const int64_t column = hl_window_source(&o->node->window, 1, pixel % y[2], j);
+            if (column >= 0 && column < x[2])
+                sum += dot_at(o, ((image * x[1] + row) * x[2] + column) * x[3] + group * w[3],
+                              ((channel * w[1] + i) * w[2] + j) * w[3], w[3]);
+        }
+    }
+    return sum < o->node->low ? o->node->low : sum > o->node->high ? o->node->high : sum;
+}
+
+static hl_status conv_evaluate(const hl_operands *o, hl_error *err) {
+    const int64_t pixels = hl_axes_size(&o->node->shape, 0, 3), channels = o->node->shape.dims[3];
+    for (int64_t pixel = 0; pixel < pixels; pixel++)
+        for (int64_t channel = 0; channel < channels; channel++)
+            put_sum(o, pixel * channels + channel, convolve(o, pixel, channel));
     return HL_OK;
 }
 
@@ -110,5 +176,7 @@ static hl_status attention_evaluate(const hl_operands *o, hl_error *err) {
     return HL_OK;
 }
 
-const hl_op_def hl_op_matmul = {"matmul", 2, true, matmul_infer, matmul_evaluate};
-const hl_op_def hl_op_attention = {"attention", 3, true, attention_infer, attention_evaluate};
+const hl_op_def hl_op_matmul = {"matmul", 2, HL_TAKES_NUMBERS, matmul_infer, matmul_evaluate};
+const hl_op_def hl_op_attention = {"attention", 3, HL_TAKES_FLOATS, attention_infer,
+                                   attention_evaluate};
+const hl_op_def hl_op_conv = {"conv", 2, HL_TAKES_NUMBERS, conv_infer, conv_evaluate};

@@ -1,4 +1,4 @@
-#include "src/routes/hvx/draft.h"
+#include "src/routes/hvx/lowering.h"
 #include "src/routes/hvx/storage.h"
 #include "wire/tasks.h"
 
@@ -31,15 +31,17 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
 
 hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *err) {
     const hl_shape *y = &node->shape, *x = hl_graph_shape(graph, node->inputs[0]);
+    if (node->is_constant)
+        return HL_OK;
+    if (node->op >= HL_OP_CAST && !hl_lowering_of(node))
+        return hl_fail(err, HL_UNSUPPORTED, "there is no kernel for it");
     HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
     HL_TRY(
         within((int64_t)hl_shape_bytes(y), HL_MAX_STORAGE_BYTES, "a tensor's size in bytes", err));
     if (hl_is_access(node))
         HL_TRY(within((int64_t)graph->accesses.items[node->access].bytes, HL_MAX_STORAGE_BYTES,
                       "a tensor's extent in bytes", err));
-    if ((node->op == HL_OP_CAST || hl_is_store(node)) && x->type == HL_I64 && y->type != HL_I64)
-        return hl_fail(err, HL_UNSUPPORTED, "no kernel converts i64; use i32");
-    if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_SOFTMAX)
+    if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_LAYER_NORM || node->op == HL_OP_SOFTMAX)
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
     if (node->op == HL_OP_MATMUL)
         return accepts_matmul(graph, node, err);

@@ -5,15 +5,16 @@
 #include "src/graph/graph.h"
 #include "wire/commands.h"
 
-// The first two bindings of every list. The others are accesses.
-enum { HL_BINDING_ARENA, HL_BINDING_CONSTANTS, HL_FIXED_BINDINGS };
+// The first binding of every list. The others are constants and accesses.
+enum { HL_BINDING_ARENA };
 
 // Memory that commands name. Until they are scheduled, a tensor's `binding` is one of these.
 typedef struct hl_region {
-    enum { HL_REGION_TEMPORARY, HL_REGION_CONSTANTS, HL_REGION_ACCESS } kind;
+    enum { HL_REGION_TEMPORARY, HL_REGION_CONSTANT, HL_REGION_ACCESS } kind;
     uint64_t bytes;
     const hl_node *node; // The load or store of an access.
     bool packed;         // An access that is read as packed weights.
+    hl_tensor *constant; // One of the draft's `constants`.
 } hl_region;
 
 typedef struct hl_draft_command {
@@ -28,7 +29,11 @@ typedef struct hl_draft {
     uint32_t workers;
     HL_ARRAY(hl_region) regions; // Once scheduled: the bindings.
     HL_ARRAY(hl_draft_command) commands;
+    HL_ARRAY(hl_tensor *) constants; // The graph's, and those that lowering has made of them.
 } hl_draft;
+
+void hl_draft_drop_constants(hl_draft *draft);
+void hl_draft_release(hl_draft *draft);
 
 // Whether hl_lower can take the node. That depends on its op, types and rank, and on sizes only
 // where they are beyond what the DSP can address or sum.

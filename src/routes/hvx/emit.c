@@ -46,6 +46,31 @@ hl_wire_tensor hl_emit_bytes(hl_emitter *e, uint64_t bytes, uint32_t dim1, uint3
     return hl_emit_temporary(e, HL_WIRE_BYTES, (uint32_t[]){(uint32_t)bytes, dim1, dim2, dim3});
 }
 
+hl_wire_tensor hl_emit_tensor(hl_emitter *e, hl_tensor *data, uint32_t type,
+                              const uint32_t dims[HL_WIRE_RANK]) {
+    if (data && HL_RESERVE(e->draft->constants, 1)) {
+        e->draft->constants.items[e->draft->constants.count++] = data;
+    } else {
+        hl_tensor_destroy(data);
+        data = NULL;
+        e->status = e->status == HL_OK ? hl_fail_memory(e->err) : e->status;
+    }
+    return hl_emit_region(
+        e,
+        (hl_region){.kind = HL_REGION_CONSTANT, .bytes = data ? data->bytes : 0, .constant = data},
+        type, dims);
+}
+
+hl_wire_tensor hl_emit_constant(hl_emitter *e, const void *data, uint32_t type,
+                                const uint32_t dims[HL_WIRE_RANK]) {
+    const hl_shape shape = {type == HL_WIRE_BYTES ? HL_U8 : (hl_type)type,
+                            HL_WIRE_RANK,
+                            {dims[3], dims[2], dims[1], dims[0]}};
+    hl_tensor *copy;
+    hl_tensor_create(&shape, data, &copy, NULL);
+    return hl_emit_tensor(e, copy, type, dims);
+}
+
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command) {
     if (e->status == HL_OK &&
         !HL_PUSH(e->draft->commands,

@@ -21,6 +21,14 @@ hl_wire_tensor hl_emit_temporary(hl_emitter *e, uint32_t type, const uint32_t di
 hl_wire_tensor hl_emit_bytes(hl_emitter *e, uint64_t bytes, uint32_t dim1, uint32_t dim2,
                              uint32_t dim3);
 
+// A dense constant, aligned to a vector. It takes the caller's reference to `data`, which is
+// sealed, or NULL if there was no memory.
+hl_wire_tensor hl_emit_tensor(hl_emitter *e, hl_tensor *data, uint32_t type,
+                              const uint32_t dims[HL_WIRE_RANK]);
+// The same, from a copy of `data`.
+hl_wire_tensor hl_emit_constant(hl_emitter *e, const void *data, uint32_t type,
+                                const uint32_t dims[HL_WIRE_RANK]);
+
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command);
 // The same, once axes that all operands step through evenly are merged, for longer rows.
 void hl_emit_elementwise(hl_emitter *e, const char *kernel, hl_wire_command command);

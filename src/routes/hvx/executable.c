@@ -10,7 +10,7 @@ struct hl_executable {
     hl_hvx_device *device;
     hl_draft draft;
     uint64_t work;
-    hl_storage *constants; // NULL if there are none.
+    hl_constants constants;
 
     uint32_t slot;       // In the device's `loaded`.
     uint32_t generation; // Of the session that holds the list.
@@ -81,12 +81,14 @@ static hl_status compile(hl_executable *x, hl_error *err) {
     x->reply = malloc(sizeof *x->reply + x->draft.commands.count * sizeof(uint64_t));
     if (!x->places || !x->reply)
         return hl_fail_memory(err);
-    if (graph->constants.count == 0)
-        return HL_OK;
-    uint8_t *address;
-    HL_TRY(hl_storage_create(&x->device->session, graph->constants.count, &x->constants, err));
-    HL_TRY(hl_storage_write(x->constants, 0, graph->constants.count, &address, err));
-    memcpy(address, graph->constants.items, graph->constants.count);
+    HL_TRY(
+        hl_constants_place(&x->constants, &x->draft, &x->device->session, &x->device->chunks, err));
+    hl_draft_drop_constants(&x->draft);
+    hl_counts *counts = x->device->session.counts;
+    if (x->draft.regions.items[HL_BINDING_ARENA].bytes >= counts->activation_bytes) {
+        counts->activation_bytes = x->draft.regions.items[HL_BINDING_ARENA].bytes;
+        return hl_graph_live_bytes(graph, &counts->live_bytes, err);
+    }
     return HL_OK;
 }
 
@@ -114,8 +116,7 @@ static void unload(hl_executable *x) {
     if (hl_session_holds(session, x->generation))
         hl_session_call(session, HL_WIRE_UNLOAD, &x->handle, sizeof x->handle, &reply, sizeof reply,
                         0, NULL);
-    if (x->constants)
-        hl_storage_unmap(x->constants);
+    hl_constants_unmap(&x->constants);
     if (x->device->loaded[x->slot] == x)
         x->device->loaded[x->slot] = NULL;
     x->generation = 0;
@@ -125,9 +126,8 @@ void hl_executable_destroy(hl_executable *executable) {
     if (!executable)
         return;
     unload(executable);
-    hl_storage_destroy(executable->constants);
-    free(executable->draft.regions.items);
-    free(executable->draft.commands.items);
+    hl_constants_release(&executable->constants, &executable->device->chunks);
+    hl_draft_release(&executable->draft);
     free(executable->places);
     free(executable->request.items);
     free(executable->reply);
@@ -171,7 +171,8 @@ static hl_storage *storage_of(const hl_executable *x, const hl_access *accesses,
     const hl_node *node = x->draft.regions.items[binding].node;
     if (node)
         return accesses[node->access].buffer->storage;
-    return binding == HL_BINDING_CONSTANTS && x->constants ? x->constants : x->device->arena;
+    return binding == HL_BINDING_ARENA ? x->device->arena
+                                       : hl_constant_storage(&x->constants, binding);
 }
 
 // Brings each binding's memory into the right layout, and onto the DSP.
@@ -179,7 +180,8 @@ static hl_status find_places(hl_executable *x, const hl_access *accesses, hl_err
     for (size_t i = 0; i < x->draft.regions.count; i++) {
         const hl_region *region = &x->draft.regions.items[i];
         hl_storage *storage = storage_of(x, accesses, i);
-        const uint64_t offset = region->node ? accesses[region->node->access].offset : 0;
+        const uint64_t offset =
+            region->node ? accesses[region->node->access].offset : x->constants.homes[i].offset;
         const hl_range range = {offset, offset + region->bytes};
         if (region->node)
             HL_TRY(region->packed

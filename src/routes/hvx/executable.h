@@ -2,8 +2,7 @@
 #ifndef HL_HVX_EXECUTABLE_H
 #define HL_HVX_EXECUTABLE_H
 
-#include "src/routes/hvx/draft.h"
-#include "src/routes/hvx/storage.h"
+#include "src/routes/hvx/constants.h"
 
 typedef struct hl_executable hl_executable;
 
@@ -11,6 +10,7 @@ typedef struct hl_hvx_device {
     hl_session session;
     hl_storage *arena; // All executables share it, as one runs at a time.
     uint64_t arena_bytes;
+    hl_chunk *chunks;
     hl_executable *loaded[HL_WIRE_MAX_PROGRAMS]; // Each new one displaces the oldest.
     uint32_t next_slot;
     char soc[16], description[128];

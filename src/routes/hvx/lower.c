@@ -4,13 +4,11 @@
 
 #include "src/routes/hvx/lowering.h"
 
-// A scatter converts rows of at least this length itself. Shorter ones would waste its vectors.
-enum { LEAST_CONVERTED_ROW = 32 };
-
 typedef struct facts {
     uint32_t uses;
-    hl_value last_use;   // Its own, or that of a view of it.
-    hl_value next_store; // Of a load: the first later store that may overlap it.
+    hl_value last_use;                  // Its own, or that of a view of it.
+    hl_value next_store;                // Of a load: the first later store that may overlap it.
+    size_t first_region, first_command; // Of those that its node added.
 } facts;
 
 typedef struct lowering {
@@ -74,7 +72,10 @@ static hl_wire_tensor lower_load(lowering *l, hl_value value) {
         const hl_wire_dims dims = hl_dims_of(&node->shape);
         const uint32_t layout = l->values[value].weights_layout =
             hl_weights_layout(node->shape.type);
-        const hl_region region = {HL_REGION_ACCESS, hl_weights_bytes(&node->shape), node, true};
+        const hl_region region = {.kind = HL_REGION_ACCESS,
+                                  .bytes = hl_weights_bytes(&node->shape),
+                                  .node = node,
+                                  .packed = true};
         return hl_emit_region(
             &l->emitter, region, HL_WIRE_BYTES,
             (uint32_t[]){(uint32_t)hl_packed_matrix_bytes(layout, dims.at[1], dims.at[0]), 1,
@@ -88,65 +89,72 @@ static hl_wire_tensor lower_load(lowering *l, hl_value value) {
     return snapshot;
 }
 
-// Has the last command write to `memory`, if that command made x and nothing else needs x.
+// Has the commands that made x write to `memory`, if they are the last and nothing else needs x.
 static bool redirect_result(lowering *l, hl_value store, hl_wire_tensor memory) {
-    const hl_value x = l->graph->nodes.items[store].inputs[0];
-    const hl_wire_tensor *result = &l->values[x].tensor;
-    const hl_draft *draft = l->emitter.draft;
-    if (x + 1 != store || l->facts[x].uses != 1 || l->graph->nodes.items[x].op == HL_OP_VIEW ||
-        result->type != memory.type || !hl_is_dense(&memory) || draft->commands.count == 0)
-        return false;
-    hl_wire_command *last = &draft->commands.items[draft->commands.count - 1].wire;
-    if (last->operands[0].binding != result->binding)
-        return false;
-    for (uint32_t i = 1; i < last->operand_count; i++) {
-        const hl_node *read = draft->regions.items[last->operands[i].binding].node;
-        if (read && read->alias == l->graph->nodes.items[store].alias)
+    const hl_node *nodes = l->graph->nodes.items;
+    hl_value x = store;
+    do { // A reshape changes no byte.
+        if (nodes[x].inputs[0] + 1 != x || l->facts[x - 1].uses != 1 ||
+            !hl_is_dense(&l->values[x - 1].tensor))
             return false;
+    } while (nodes[--x].op == HL_OP_VIEW);
+    const hl_wire_tensor *result = &l->values[nodes[store].inputs[0]].tensor;
+    const hl_draft *draft = l->emitter.draft;
+    const hl_region *region = &draft->regions.items[result->binding];
+    if (result->type != memory.type || !hl_is_dense(&memory) ||
+        region->kind != HL_REGION_TEMPORARY || region->bytes != hl_wire_extent(&memory) ||
+        result->binding < l->facts[x].first_region)
+        return false;
+    for (int pass = 0; pass < 2; pass++) { // The first only looks.
+        for (size_t i = l->facts[x].first_command; i < draft->commands.count; i++) {
+            hl_wire_command *command = &draft->commands.items[i].wire;
+            for (hl_wire_tensor *t = command->operands;
+                 t < command->operands + command->operand_count; t++) {
+                const hl_node *access = draft->regions.items[t->binding].node;
+                if (pass == 0 && ((access && access->alias == nodes[store].alias) ||
+                                  (t->binding == result->binding && t->type != memory.type)))
+                    return false;
+                if (pass == 1 && t->binding == result->binding)
+                    t->binding = memory.binding;
+            }
+        }
     }
-    last->operands[0].binding = memory.binding;
     return true;
 }
 
-// Indices have one axis less than their rows, so each of theirs moves out by one.
-static hl_wire_tensor indices_for(const hl_wire_tensor *rows, hl_wire_tensor indices) {
-    for (int axis = HL_WIRE_RANK - 1; axis > 0; axis--) {
-        indices.dims[axis] = indices.dims[axis - 1];
-        indices.strides[axis] = indices.strides[axis - 1];
-    }
-    indices.dims[0] = 1;
-    indices.strides[0] = hl_wire_unit_bytes(indices.type);
-    return hl_broadcast(indices, rows->dims, 1);
-}
-
-static void lower_store_rows(lowering *l, const hl_node *node) {
-    hl_emitter *e = &l->emitter;
-    const hl_wire_tensor table = access_tensor(l, node);
-    hl_wire_tensor x = l->values[node->inputs[0]].tensor;
-    const bool strided = table.strides[0] != hl_wire_unit_bytes(table.type);
-    x = strided || x.dims[0] < LEAST_CONVERTED_ROW ? hl_as_rows(e, x, table.type)
-                                                   : hl_as_convertible(e, x, table.type);
-    hl_wire_tensor indices = indices_for(&x, l->values[node->inputs[1]].tensor);
-    if (indices.dims[1] > 1 && indices.strides[1] == 0)
-        indices = hl_as_dense(e, indices);
-    const bool scalar =
-        strided || x.dims[0] == 1 || (x.type != table.type && hl_wire_is_blocked(table.type));
-    hl_emit(e, scalar ? "scatter_scalar" : "scatter_hvx",
-            (hl_wire_command){
-                .op = HL_WIRE_SCATTER, .operand_count = 3, .operands = {table, x, indices}});
-}
-
-static hl_wire_tensor lower_gather(lowering *l, const hl_node *node) {
-    hl_emitter *e = &l->emitter;
-    const hl_wire_tensor y = hl_emit_result(e, node);
-    const hl_wire_tensor table =
-        hl_broadcast(hl_as_rows(e, l->values[node->inputs[0]].tensor, y.type), y.dims, 2);
-    hl_emit(e, "gather_hvx",
-            (hl_wire_command){
-                .op = HL_WIRE_GATHER,
-                .operand_count = 3,
-                .operands = {y, table, indices_for(&y, l->values[node->inputs[1]].tensor)}});
-    return y;
+hl_lower_fn *hl_lowering_of(const hl_node *node) {
+    static hl_lower_fn *const plain[HL_OP_COUNT] = {
+        [HL_OP_CAST] = hl_lower_cast,
+        [HL_OP_GATHER_ROWS] = hl_lower_gather_rows,
+        [HL_OP_UNARY] = hl_lower_elementwise,
+        [HL_OP_BINARY] = hl_lower_elementwise,
+        [HL_OP_RMS_NORM] = hl_lower_normalize,
+        [HL_OP_SOFTMAX] = hl_lower_normalize,
+        [HL_OP_ROPE] = hl_lower_rope,
+        [HL_OP_MATMUL] = hl_lower_matmul,
+        [HL_OP_ATTENTION] = hl_lower_attention,
+        [HL_OP_CONCAT] = hl_lower_concat,
+        [HL_OP_GATHER] = hl_lower_gather,
+        [HL_OP_GATHER_ELEMENTS] = hl_lower_gather_elements,
+        [HL_OP_SCATTER_ELEMENTS] = hl_lower_scatter_elements,
+        [HL_OP_TABLE] = hl_lower_table,
+        [HL_OP_CLAMP] = hl_lower_clamp,
+        [HL_OP_SELECT] = hl_lower_select,
+        [HL_OP_REDUCE] = hl_lower_reduce,
+        [HL_OP_SCAN] = hl_lower_scan,
+        [HL_OP_TOP_K] = hl_lower_top_k,
+        [HL_OP_LAYER_NORM] = hl_lower_layer_norm,
+        [HL_OP_CONV] = hl_lower_conv,
+        [HL_OP_POOL] = hl_lower_pool,
+        [HL_OP_RESAMPLE] = hl_lower_resample,
+    };
+    // The other ops that rewrites quantise have one function for both forms.
+    static hl_lower_fn *const quantized[HL_OP_COUNT] = {
+        [HL_OP_BINARY] = hl_lower_quantized_binary,
+        [HL_OP_REDUCE] = hl_lower_quantized_reduce,
+        [HL_OP_SOFTMAX] = hl_lower_quantized_softmax,
+    };
+    return hl_is_quantized(node) && quantized[node->op] ? quantized[node->op] : plain[node->op];
 }
 
 static hl_wire_tensor lower_node(lowering *l, hl_value value) {
@@ -155,42 +163,26 @@ static hl_wire_tensor lower_node(lowering *l, hl_value value) {
     hl_wire_tensor t = {0};
     switch (node->op) {
     case HL_OP_CONSTANT:
-        t = hl_emit_region(e, (hl_region){.kind = HL_REGION_CONSTANTS}, node->shape.type,
-                           hl_dims_of(&node->shape).at);
-        t.offset = (uint32_t)node->offset;
-        break;
+        return hl_emit_tensor(e, hl_tensor_retain(hl_constant_tensor(l->graph, value)),
+                              node->shape.type, hl_dims_of(&node->shape).at);
     case HL_OP_LOAD:
         return lower_load(l, value);
     case HL_OP_STORE:
         t = access_tensor(l, node);
-        if (!redirect_result(l, value, t))
+        if (e->status == HL_OK && !redirect_result(l, value, t))
             hl_emit_copy(e, t, l->values[node->inputs[0]].tensor);
         break;
     case HL_OP_STORE_ROWS:
-        lower_store_rows(l, node);
+        hl_lower_store_rows(e, l->values, node, access_tensor(l, node));
         break;
     case HL_OP_VIEW:
         t = hl_as_dense(e, l->values[node->inputs[0]].tensor);
         t.offset += (uint32_t)node->offset * hl_wire_unit_bytes(t.type);
         return with_strides(t, node, hl_wire_unit_bytes(t.type));
-    case HL_OP_CAST:
-        return hl_as_rows(e, l->values[node->inputs[0]].tensor, node->shape.type);
-    case HL_OP_GATHER_ROWS:
-        return lower_gather(l, node);
-    case HL_OP_UNARY:
-    case HL_OP_BINARY:
-        return hl_lower_elementwise(e, l->values, node);
-    case HL_OP_RMS_NORM:
-    case HL_OP_SOFTMAX:
-        return hl_lower_normalize(e, l->values, node);
-    case HL_OP_ROPE:
-        return hl_lower_rope(e, l->values, node);
-    case HL_OP_MATMUL:
-        return hl_lower_matmul(e, l->values, node);
-    case HL_OP_ATTENTION:
-        return hl_lower_attention(e, l->values, node);
-    case HL_OP_COUNT:
-        break;
+    default:
+        t = hl_lowering_of(node)(e, l->values, node);
+        t.scale = 0; // Each user says how it reads the value.
+        t.zero = 0;
     }
     return t;
 }
@@ -207,6 +199,8 @@ hl_status hl_lower(hl_draft *draft, hl_error *err) {
         l.emitter.status = hl_fail_memory(err);
     for (hl_value i = 0; l.emitter.status == HL_OK && i < graph->nodes.count; i++) {
         l.emitter.origin = graph->nodes.items[i].origin;
+        l.facts[i].first_region = draft->regions.count;
+        l.facts[i].first_command = draft->commands.count;
         l.values[i].tensor = lower_node(&l, i);
         if (l.emitter.status != HL_OK)
             hl_blame(graph, l.emitter.origin, err);
@@ -214,4 +208,16 @@ hl_status hl_lower(hl_draft *draft, hl_error *err) {
     free(l.values);
     free(l.facts);
     return l.emitter.status;
+}
+
+void hl_draft_drop_constants(hl_draft *draft) {
+    while (draft->constants.count > 0)
+        hl_tensor_destroy(draft->constants.items[--draft->constants.count]);
+}
+
+void hl_draft_release(hl_draft *draft) {
+    hl_draft_drop_constants(draft);
+    free((void *)draft->constants.items);
+    free(draft->regions.items);
+    free(draft->commands.items);
 }

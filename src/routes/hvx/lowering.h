@@ -1,4 +1,4 @@
-// What the two halves of lowering share: lower.c places values, and lower_compute.c picks kernels.
+// What the parts of lowering share: lower.c places values, and the lower_*.c files pick kernels.
 #ifndef HL_HVX_LOWERING_H
 #define HL_HVX_LOWERING_H
 
@@ -12,12 +12,23 @@ typedef struct hl_placed {
     uint32_t weights_layout; // Of a tensor of bytes, which is packed weights.
 } hl_placed;
 
-// Each gives the tensor that holds the node's value. `values` are those of the graph so far.
-hl_wire_tensor hl_lower_elementwise(hl_emitter *e, hl_placed *values, const hl_node *node);
-hl_wire_tensor hl_lower_normalize(hl_emitter *e, hl_placed *values, const hl_node *node);
-hl_wire_tensor hl_lower_rope(hl_emitter *e, hl_placed *values, const hl_node *node);
-hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *node);
-hl_wire_tensor hl_lower_attention(hl_emitter *e, hl_placed *values, const hl_node *node);
+// Gives the tensor that holds the node's value. `values` are those of the graph so far.
+typedef hl_wire_tensor hl_lower_fn(hl_emitter *e, hl_placed *values, const hl_node *node);
+
+hl_lower_fn hl_lower_cast, hl_lower_gather_rows, hl_lower_elementwise, hl_lower_normalize,
+    hl_lower_rope, hl_lower_matmul, hl_lower_attention;
+__attribute__((weak)) hl_lower_fn hl_lower_concat, hl_lower_gather, hl_lower_gather_elements,
+    hl_lower_scatter_elements, hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce,
+    hl_lower_scan, hl_lower_top_k, hl_lower_layer_norm, hl_lower_conv, hl_lower_pool,
+    hl_lower_resample, hl_lower_quantized_binary, hl_lower_quantized_reduce,
+    hl_lower_quantized_softmax;
+
+// The function for a node, or NULL for one that lower.c places itself.
+hl_lower_fn *hl_lowering_of(const hl_node *node);
+
+// `table` is the store's memory.
+void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *node,
+                         hl_wire_tensor table);
 
 // A shape's dims as the wire has them: innermost first.
 typedef struct hl_wire_dims {
@@ -31,8 +42,20 @@ static inline hl_wire_dims hl_dims_of(const hl_shape *shape) {
     return dims;
 }
 
-static inline hl_wire_tensor hl_emit_result(hl_emitter *e, const hl_node *node) {
-    return hl_emit_temporary(e, node->shape.type, hl_dims_of(&node->shape).at);
-}
+// An input of the node, with the scale and zero by which the node reads it.
+hl_wire_tensor hl_operand(const hl_placed *values, const hl_node *node, int input);
+// The same, as rows of float32. Those of a plain value are made once.
+hl_wire_tensor hl_f32_rows(hl_emitter *e, hl_placed *values, const hl_node *node, int input);
+// The same, but float16 stays so.
+hl_wire_tensor hl_float_rows(hl_emitter *e, hl_placed *values, const hl_node *node, int input);
+
+// Adds an operand that has a whole row for each of `dims`.
+void hl_add_rows(hl_emitter *e, hl_wire_command *command, hl_wire_tensor x,
+                 const uint32_t dims[HL_WIRE_RANK]);
+
+// A dense temporary with the node's type, dims, scale and zero.
+hl_wire_tensor hl_emit_result(hl_emitter *e, const hl_node *node);
+// A command with the node's `kind` and `real`, whose one operand so far is such a result.
+hl_wire_command hl_start_command(hl_emitter *e, const hl_node *node, uint8_t op);
 
 #endif

@@ -117,13 +117,11 @@ static bool place(block_list *live, usage *u, uint64_t bytes) {
     return true;
 }
 
-// Replaces the regions by the bindings: the arena, the constants, and the accesses in use.
+// Replaces the regions by the bindings: the arena, and the constants and accesses in use.
 static bool bind_regions(const schedule *s) {
     hl_draft *draft = s->draft, bound = {0};
     block_list live = {0};
-    bool ok = HL_PUSH(bound.regions, &(hl_region){.kind = HL_REGION_TEMPORARY}) &&
-              HL_PUSH(bound.regions, &(hl_region){.kind = HL_REGION_CONSTANTS,
-                                                  .bytes = draft->graph->constants.count});
+    bool ok = HL_PUSH(bound.regions, &(hl_region){.kind = HL_REGION_TEMPORARY});
     for (size_t i = 0; ok && i < draft->commands.count; i++) {
         hl_wire_command *command = &draft->commands.items[i].wire;
         for (hl_wire_tensor *t = command->operands;
@@ -136,9 +134,8 @@ static bool bind_regions(const schedule *s) {
                 ok = place(&live, u, bytes);
                 *arena_bytes = u->offset + bytes > *arena_bytes ? u->offset + bytes : *arena_bytes;
             } else if (u->first != 0) {
-                u->binding = region->kind == HL_REGION_ACCESS ? (uint32_t)bound.regions.count
-                                                              : HL_BINDING_CONSTANTS;
-                ok = region->kind != HL_REGION_ACCESS || HL_PUSH(bound.regions, region);
+                u->binding = (uint32_t)bound.regions.count;
+                ok = HL_PUSH(bound.regions, region);
             }
             u->first = 0; // It has its place now.
             t->binding = u->binding;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/graph/op.h"
 #include "src/routes/route.h"
 
 typedef struct evaluation {
@@ -57,48 +56,25 @@ static hl_status compile(void *device, const hl_graph *graph, hl_kernel_names *k
     return HL_OK;
 }
 
-// Gives arithmetic its inputs as floats. The caller frees `decoded`.
-static hl_status gather_inputs(const evaluation *e, hl_operands *operands, float **decoded,
-                               hl_error *err) {
-    for (int i = 0; i < HL_MAX_INPUTS; i++) {
-        const hl_shape *shape = operands->shapes[i] =
-            hl_graph_shape(e->graph, operands->node->inputs[i]);
-        if (!shape)
-            continue;
-        operands->x[i] = e->values[operands->node->inputs[i]];
-        if (!hl_ops[operands->node->op]->is_arithmetic || shape->type == HL_F32)
-            continue;
-        decoded[i] = hl_zeroed((size_t)hl_shape_elements(shape), sizeof(float));
-        if (!decoded[i])
-            return hl_fail_memory(err);
-        hl_decode(decoded[i], operands->x[i], shape->type, (size_t)hl_shape_elements(shape));
-        operands->x[i] = decoded[i];
-    }
-    return HL_OK;
-}
-
 static hl_status evaluate(const evaluation *e, hl_value value, hl_error *err) {
     const hl_node *node = &e->graph->nodes.items[value];
-    hl_operands operands = {.node = node, .memory = e->graph->constants.items};
-    if (hl_is_access(node))
-        operands.memory =
-            (uint8_t *)e->accesses[node->access].buffer->storage + e->accesses[node->access].offset;
-    operands.y = e->values[value] =
-        hl_zeroed(hl_is_store(node) ? 0 : hl_shape_bytes(&node->shape), 1);
-    float *decoded[HL_MAX_INPUTS] = {NULL};
-    hl_status status = operands.y ? gather_inputs(e, &operands, decoded, err) : hl_fail_memory(err);
-    if (status == HL_OK)
-        status = hl_ops[node->op]->evaluate(&operands, err);
+    const hl_access *access = hl_is_access(node) ? &e->accesses[node->access] : NULL;
+    const void *x[HL_MAX_INPUTS];
+    for (int i = 0; i < HL_MAX_INPUTS; i++)
+        x[i] = node->inputs[i] != HL_NO_VALUE ? e->values[node->inputs[i]] : NULL;
+    e->values[value] = hl_zeroed(hl_is_store(node) ? 0 : hl_shape_bytes(&node->shape), 1);
+    if (!e->values[value])
+        return hl_fail_memory(err);
+    HL_TRY(hl_node_evaluate(e->graph, node, x, e->values[value],
+                            access ? (uint8_t *)access->buffer->storage + access->offset : NULL,
+                            err));
     for (int i = 0; i < HL_MAX_INPUTS; i++) {
-        free(decoded[i]);
-        if (node->inputs[i] != HL_NO_VALUE && --e->uses_left[node->inputs[i]] == 0) {
+        if (x[i] && --e->uses_left[node->inputs[i]] == 0) {
             free(e->values[node->inputs[i]]);
             e->values[node->inputs[i]] = NULL;
         }
     }
-    if (status != HL_OK)
-        hl_blame(e->graph, node->origin, err);
-    return status;
+    return HL_OK;
 }
 
 static hl_status run(void *executable, const hl_access *accesses, uint64_t *origin_packets,

@@ -1,0 +1,50 @@
+// Chooses the kernels for ops that move or convert data.
+#include "src/routes/hvx/lowering.h"
+
+// A scatter converts rows of at least this length itself. Shorter ones would waste its vectors.
+enum { LEAST_CONVERTED_ROW = 32 };
+
+// Indices have one axis less than their rows, so each of theirs moves out by one.
+static hl_wire_tensor indices_for(const hl_wire_tensor *rows, hl_wire_tensor indices) {
+    for (int axis = HL_WIRE_RANK - 1; axis > 0; axis--) {
+        indices.dims[axis] = indices.dims[axis - 1];
+        indices.strides[axis] = indices.strides[axis - 1];
+    }
+    indices.dims[0] = 1;
+    indices.strides[0] = hl_wire_unit_bytes(indices.type);
+    return hl_broadcast(indices, rows->dims, 1);
+}
+
+void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *node,
+                         hl_wire_tensor table) {
+    hl_wire_tensor x = values[node->inputs[0]].tensor;
+    const bool strided = table.strides[0] != hl_wire_unit_bytes(table.type);
+    x = strided || x.dims[0] < LEAST_CONVERTED_ROW ? hl_as_rows(e, x, table.type)
+                                                   : hl_as_convertible(e, x, table.type);
+    hl_wire_tensor indices = indices_for(&x, values[node->inputs[1]].tensor);
+    if (indices.dims[1] > 1 && indices.strides[1] == 0)
+        indices = hl_as_dense(e, indices);
+    const bool scalar =
+        strided || x.dims[0] == 1 || (x.type != table.type && hl_wire_is_blocked(table.type));
+    hl_emit(e, scalar ? "scatter_scalar" : "scatter_hvx",
+            (hl_wire_command){
+                .op = HL_WIRE_SCATTER, .operand_count = 3, .operands = {table, x, indices}});
+}
+
+hl_wire_tensor hl_lower_gather_rows(hl_emitter *e, hl_placed *values, const hl_node *node) {
+    const hl_wire_tensor y = hl_emit_result(e, node);
+    const hl_wire_tensor table =
+        hl_broadcast(hl_as_rows(e, values[node->inputs[0]].tensor, y.type), y.dims, 2);
+    hl_emit(
+        e, "gather_hvx",
+        (hl_wire_command){.op = HL_WIRE_GATHER,
+                          .operand_count = 3,
+                          .operands = {y, table, indices_for(&y, values[node->inputs[1]].tensor)}});
+    return y;
+}
+
+hl_wire_tensor hl_lower_cast(hl_emitter *e, hl_placed *values, const hl_node *node) {
+    const hl_wire_tensor y = hl_emit_result(e, node);
+    hl_emit_copy(e, y, hl_operand(values, node, 0));
+    return y;
+}

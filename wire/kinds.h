@@ -1,0 +1,9 @@
+// The `kind` of a command. They have the numbers of the public API's.
+#ifndef HL_WIRE_KINDS_H
+#define HL_WIRE_KINDS_H
+
+enum { HL_WIRE_SILU, HL_WIRE_SIN, HL_WIRE_COS, HL_WIRE_UNARY_COUNT };
+enum { HL_WIRE_ADD, HL_WIRE_SUB, HL_WIRE_MUL, HL_WIRE_DIV, HL_WIRE_SWIGLU, HL_WIRE_BINARY_COUNT };
+enum { HL_WIRE_ROPE_ADJACENT, HL_WIRE_ROPE_HALVES, HL_WIRE_ROPE_COUNT };
+
+#endif

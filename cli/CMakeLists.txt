@@ -4,9 +4,23 @@ file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
 add_library(harness STATIC ${harness_sources})
 target_link_libraries(harness PUBLIC m)
 
-add_executable(hexlift_cli arguments.c bench.c exec.c main.c ops.c options.c report.c selftest.c)
+# libhexlift hides its file helpers, so they are compiled here too.
+add_executable(hexlift_cli arguments.c bench.c exec.c main.c ops.c options.c report.c
+    report_file.c selftest.c support.c ../src/base/files.c)
 target_link_libraries(hexlift_cli PRIVATE harness hexlift ${JANSSON})
 set_target_properties(hexlift_cli PROPERTIES OUTPUT_NAME hexlift)
+
+if(HEXLIFT_ONNXRUNTIME_INCLUDE)
+    foreach(library exif spng stb turbojpeg)
+        find_library(LIBRARY_${library} ${library} REQUIRED)
+        target_link_libraries(hexlift_cli PRIVATE ${LIBRARY_${library}})
+    endforeach()
+    file(GLOB onnx_sources CONFIGURE_DEPENDS formats/*.c onnx/*.c)
+    target_sources(hexlift_cli PRIVATE compare.c explain.c run.c ${onnx_sources})
+    target_include_directories(hexlift_cli SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
+    target_compile_definitions(hexlift_cli PRIVATE HL_HAVE_ONNX)
+    target_link_libraries(hexlift_cli PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 if(HEXLIFT_ONNXRUNTIME_LIBRARY)
     file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

@@ -8,6 +8,7 @@
 
 enum { MAX_FLAGS = 64, PROCEED = -1 };
 enum { FLAG_HELP = 'h', FLAG_JSON = 256, FLAG_SEED, FLAG_CONFIG, FLAG_FIRST_OPTION };
+enum { FLAG_FIRST_OWN = FLAG_FIRST_OPTION + MAX_FLAGS };
 
 typedef struct flags {
     struct option list[MAX_FLAGS + 1];
@@ -30,6 +31,8 @@ static void add_flag(flags *f, const char *name, int has_argument, int id) {
 
 static void list_flags(const hl_command *command, flags *f) {
     add_flag(f, "help", no_argument, FLAG_HELP);
+    for (int i = 0; command->flags && command->flags[i].name; i++)
+        add_flag(f, command->flags[i].name, required_argument, FLAG_FIRST_OWN + i);
     if (command->takes_json)
         add_flag(f, "json", no_argument, FLAG_JSON);
     if (command->takes_seed)
@@ -42,19 +45,24 @@ static void list_flags(const hl_command *command, flags *f) {
                  FLAG_FIRST_OPTION + (int)i);
 }
 
-static int print_help(const hl_command *command, const flags *f) {
-    static const hl_option_info own[] = {
+static const hl_option_info *describe_flag(const hl_command *command, int id) {
+    static const hl_option_info common[] = {
         {"json", "", "", "Print JSON, in the place of a table."},
         {"seed", "N", "1", "The seed of the test data."},
         {"config", "FILE", "hexlift.cfg",
          "A file of options. Variables override it, and flags override both."},
     };
+    if (id >= FLAG_FIRST_OWN)
+        return &command->flags[id - FLAG_FIRST_OWN];
+    return id < FLAG_FIRST_OPTION ? &common[id - FLAG_JSON]
+                                  : hl_option_at((size_t)(id - FLAG_FIRST_OPTION));
+}
+
+static int print_help(const hl_command *command, const flags *f) {
     printf("Usage: hexlift %s [FLAG...] %s\n\n%s\n", command->name,
            command->operands ? command->operands : "", command->summary);
     for (const struct option *flag = f->list + 1; flag->name; flag++) {
-        const hl_option_info *info = flag->val < FLAG_FIRST_OPTION
-                                         ? &own[flag->val - FLAG_JSON]
-                                         : hl_option_at((size_t)(flag->val - FLAG_FIRST_OPTION));
+        const hl_option_info *info = describe_flag(command, flag->val);
         printf("\n  --%s %s\n      %s", flag->name,
                flag->has_arg == required_argument ? info->values : "", info->help);
         if (*info->default_value && flag->has_arg == required_argument)
@@ -81,11 +89,13 @@ static int read_seed(const char *text, uint64_t *out_seed) {
     return PROCEED;
 }
 
-// Gives PROCEED, or an exit status. Flags end at the first operand, which may have its own.
+// Gives PROCEED, or an exit status.
 static int parse(const hl_command *command, flags *f, int argc, char **argv,
                  hl_arguments *arguments) {
+    const char *letters = command->operands_have_flags ? "+:h" : ":h";
     int status = PROCEED;
-    for (int id; status == PROCEED && (id = getopt_long(argc, argv, "+:h", f->list, NULL)) != -1;) {
+    for (int id;
+         status == PROCEED && (id = getopt_long(argc, argv, letters, f->list, NULL)) != -1;) {
         if (id == FLAG_HELP)
             status = print_help(command, f);
         else if (id == FLAG_JSON)
@@ -94,6 +104,9 @@ static int parse(const hl_command *command, flags *f, int argc, char **argv,
             status = read_seed(optarg, &arguments->seed);
         else if (id == FLAG_CONFIG)
             f->config = optarg;
+        else if (id >= FLAG_FIRST_OWN)
+            arguments->flags[arguments->flag_count++] =
+                (hl_flag){describe_flag(command, id)->name, optarg};
         else if (id >= FLAG_FIRST_OPTION)
             f->values[id - FLAG_FIRST_OPTION] = optarg ? optarg : "true";
         else if (id == ':')
@@ -124,9 +137,21 @@ static int read_options(const flags *f, hl_options **out_options) {
     return status == HL_OK ? PROCEED : hl_complain(HL_EXIT_USAGE, "%s", err.message);
 }
 
-int hl_run_command(const hl_command *command, int argc, char **argv) {
+const char *hl_flag_value(const hl_arguments *arguments, const char *name) {
+    for (size_t i = arguments->flag_count; i-- > 0;)
+        if (strcmp(arguments->flags[i].name, name) == 0)
+            return arguments->flags[i].value;
+    const hl_option_info *flag = arguments->known_flags;
+    while (strcmp(flag->name, name) != 0)
+        flag++;
+    return flag->default_value;
+}
+
+int hl_invoke(const hl_command *command, int argc, char **argv) {
     flags f = {0};
-    hl_arguments arguments = {.seed = 1};
+    hl_arguments arguments = {.seed = 1,
+                              .flags = hl_allocate((size_t)argc, sizeof(hl_flag)),
+                              .known_flags = command->flags};
     list_flags(command, &f);
     int status = parse(command, &f, argc, argv, &arguments);
     if (status == PROCEED && command->takes_options)
@@ -134,5 +159,6 @@ int hl_run_command(const hl_command *command, int argc, char **argv) {
     if (status == PROCEED)
         status = command->run(&arguments);
     hl_options_destroy(arguments.options);
+    free(arguments.flags);
     return status;
 }

@@ -3,35 +3,57 @@
 #define HL_CLI_H
 
 #include <jansson.h>
+#include <limits.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "hexlift/hexlift.h"
 
 enum { HL_EXIT_OK, HL_EXIT_FAILED, HL_EXIT_USAGE };
+
+// Passes on an exit status other than HL_EXIT_OK.
+#define HL_CLI_TRY(call)            \
+    do {                            \
+        const int status_ = (call); \
+        if (status_ != HL_EXIT_OK)  \
+            return status_;         \
+    } while (0)
+
+typedef struct hl_flag {
+    const char *name, *value;
+} hl_flag;
 
 typedef struct hl_arguments {
     hl_options
         *options; // From the file, the variables and the flags. NULL if the command takes none.
     bool json;
     uint64_t seed;
-    char **operands; // What follows the flags. It ends with NULL.
+    char **operands; // It ends with NULL.
+    hl_flag *flags;  // The command's own, as they were given.
+    size_t flag_count;
+    const hl_option_info *known_flags;
 } hl_arguments;
+
+// The last value given to one of the command's own flags, else its default, which may be "".
+const char *hl_flag_value(const hl_arguments *arguments, const char *name);
 
 typedef struct hl_command {
     const char *name;
     const char *operands; // As the usage line shows them, in brackets if optional; or NULL.
     const char *summary;
+    const hl_option_info *flags; // Its own, which all take values, ending with {0}; or NULL.
     bool takes_options, takes_json, takes_seed;
+    bool operands_have_flags; // Then its own flags end at the first operand.
     int (*run)(const hl_arguments *arguments);
 } hl_command;
 
-extern const hl_command hl_exec_command, hl_ops_command, hl_options_command, hl_selftest_command,
-    hl_bench_command;
+extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_compare_command,
+    hl_ops_command, hl_options_command, hl_selftest_command, hl_bench_command;
 
 // Parses what follows a command's name, runs it, and gives the exit status.
-int hl_run_command(const hl_command *command, int argc, char **argv);
+int hl_invoke(const hl_command *command, int argc, char **argv);
 
-// Prints an error, and gives `status`.
+// Prints an error, as hl_print_text does, and gives `status`.
 __attribute__((format(printf, 2, 3))) int hl_complain(int status, const char *format, ...);
 
 // Opens a backend, or says why not. Gives the exit status.
@@ -43,8 +65,39 @@ int hl_check_op_names(const hl_arguments *arguments);
 // Whether the operands name this op, or there are none.
 bool hl_op_picked(const hl_arguments *arguments, const char *name);
 
+// These three end the process if there is no memory. The caller frees what they give.
+void *hl_allocate(size_t count, size_t item_bytes); // All zeros.
+void *hl_reallocate(void *items, size_t count, size_t item_bytes);
+__attribute__((format(printf, 1, 2))) char *hl_format(const char *format, ...);
+
+// Prints part of a line. Names come from users' files, and must not drive the terminal, so control
+// characters are replaced.
+__attribute__((format(printf, 2, 3))) void hl_print_text(FILE *out, const char *format, ...);
+
+// A string of any text. If that is not UTF-8, as a file's name may not be, only its ASCII is kept.
+json_t *hl_json_text(const char *text);
+
+// An object's member, or "" or 0 if it has none of that type.
+const char *hl_json_string(const json_t *object, const char *key);
+json_int_t hl_json_count(const json_t *object, const char *key);
+
+// Where a library would be, in the tree that this program is part of. Gives the exit status.
+int hl_library_path(const char *name, char out[PATH_MAX]);
+
 // Prints to standard output, and releases the value.
 void hl_print_json(json_t *value);
+
+typedef struct hl_report_file {
+    char path[PATH_MAX];
+    bool temporary, is_device; // A device, such as /dev/stderr, cannot be read back.
+    struct timespec modified;  // Before the job, so that an old report is not taken for its own.
+} hl_report_file;
+
+// Checks the file that the option `report` names, or sets that to a temporary one. Gives the exit
+// status.
+int hl_report_file_open(hl_options *options, hl_report_file *out_file);
+// Gives the report that was written since, or NULL.
+json_t *hl_report_file_close(const hl_report_file *file);
 
 // Prints a JSON report as a table.
 void hl_print_report(FILE *out, const json_t *report);

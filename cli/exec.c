@@ -1,13 +1,10 @@
 // Runs a host program with the plugins and options in its environment, then prints the report.
 #include <ctype.h>
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,12 +13,8 @@
 static volatile sig_atomic_t child;
 
 static int export_plugin(void) {
-    char self[PATH_MAX] = "", path[PATH_MAX + 32];
-    if (!realpath("/proc/self/exe", self))
-        return hl_complain(HL_EXIT_FAILED,
-                           "cannot find where hexlift is installed: %s; mount /proc",
-                           strerror(errno));
-    snprintf(path, sizeof path, "%s/lib/libggml-hexlift.so", dirname(dirname(self)));
+    char path[PATH_MAX];
+    HL_CLI_TRY(hl_library_path("libggml-hexlift.so", path));
     if (access(path, R_OK) != 0)
         return hl_complain(HL_EXIT_FAILED,
                            "%s is missing; run `make build`, or install hexlift again", path);
@@ -60,22 +53,6 @@ static int try_backend(hl_options *options) {
     return status;
 }
 
-static int check_report(const char *path) {
-    char copy[PATH_MAX];
-    struct stat info;
-    snprintf(copy, sizeof copy, "%s", path);
-    const bool exists = stat(path, &info) == 0;
-    const int error = exists && S_ISDIR(info.st_mode) ? EISDIR
-                      : access(exists ? path : dirname(copy), W_OK) != 0 ? errno
-                                                                         : 0;
-    if (error != 0)
-        return hl_complain(HL_EXIT_FAILED,
-                           "cannot write the report to %s: %s; set the option report to a file in "
-                           "a folder that this user can write",
-                           path, strerror(error));
-    return HL_EXIT_OK;
-}
-
 static void pass_on(int signal_number) {
     if (child > 0 && signal_number != SIGINT &&
         signal_number != SIGQUIT) // The terminal sends those to both.
@@ -107,21 +84,7 @@ static int run_program(char **argv, bool *out_started) {
     return WEXITSTATUS(status);
 }
 
-static bool is_rewritten(const char *path, const struct stat *before) {
-    struct stat after;
-    return stat(path, &after) == 0 && after.st_size > 0 &&
-           (after.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-            after.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
-}
-
-static int run_and_report(const hl_arguments *arguments, const char *path) {
-    struct stat before = {0};
-    const bool readable = stat(path, &before) != 0 || S_ISREG(before.st_mode);
-    bool started = false;
-    const int status = run_program(arguments->operands, &started);
-    if (!started || !readable)
-        return status;
-    json_t *report = is_rewritten(path, &before) ? json_load_file(path, 0, NULL) : NULL;
+static int show_report(const hl_arguments *arguments, json_t *report, int status) {
     const bool used =
         json_integer_value(json_object_get(json_object_get(report, "totals"), "runs")) > 0;
     if (report && arguments->json)
@@ -133,7 +96,6 @@ static int run_and_report(const hl_arguments *arguments, const char *path) {
                 "hexlift: there is no report, as %s did not start the plugin. Unless an error "
                 "above says why, build it to load ggml's backends at run time (GGML_BACKEND_DL)\n",
                 *arguments->operands);
-    json_decref(report);
     if (status == 0 && !used && strcmp(hl_options_get(arguments->options, "strict"), "true") == 0)
         return hl_complain(HL_EXIT_FAILED, "strict is set, and %s ran nothing through hexlift",
                            *arguments->operands);
@@ -141,30 +103,19 @@ static int run_and_report(const hl_arguments *arguments, const char *path) {
 }
 
 static int run(const hl_arguments *arguments) {
-    const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
-    const bool temporary = !*hl_options_get(arguments->options, "report");
-    snprintf(path, sizeof path, "%s/hexlift-report-XXXXXX", folder && *folder ? folder : "/tmp");
-    if (temporary) {
-        const int fd = mkstemp(path);
-        if (fd < 0)
-            return hl_complain(HL_EXIT_FAILED,
-                               "cannot make %s: %s; set TMPDIR, or give --report FILE", path,
-                               strerror(errno));
-        close(fd);
-        hl_options_set(arguments->options, "report", path, NULL);
-    }
-    snprintf(path, sizeof path, "%s", hl_options_get(arguments->options, "report"));
+    hl_report_file file;
+    HL_CLI_TRY(hl_report_file_open(arguments->options, &file));
     export_options(arguments->options);
-    int status = temporary ? HL_EXIT_OK : check_report(path);
-    if (status == HL_EXIT_OK)
-        status = export_plugin();
+    bool started = false;
+    int status = export_plugin();
     if (status == HL_EXIT_OK)
         status = try_backend(arguments->options);
     if (status == HL_EXIT_OK)
-        status = run_and_report(arguments, path);
-    if (temporary)
-        unlink(path);
+        status = run_program(arguments->operands, &started);
+    json_t *report = hl_report_file_close(&file);
+    if (started && !file.is_device)
+        status = show_report(arguments, report, status);
+    json_decref(report);
     return status;
 }
 
@@ -174,5 +125,6 @@ const hl_command hl_exec_command = {
     .summary = "Run a program, such as llama.cpp, with the plugin in place, then print the report.",
     .takes_options = true,
     .takes_json = true,
+    .operands_have_flags = true,
     .run = run,
 };

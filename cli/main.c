@@ -1,22 +1,15 @@
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include "cli/cli.h"
 
-static const hl_command *const commands[] = {&hl_exec_command,    &hl_ops_command,
-                                             &hl_options_command, &hl_selftest_command,
-                                             &hl_bench_command,   NULL};
-
-int hl_complain(int status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("hexlift: error: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    return status;
-}
+static const hl_command *const commands[] = {
+    &hl_exec_command,
+#ifdef HL_HAVE_ONNX
+    &hl_run_command,  &hl_explain_command, &hl_compare_command,
+#endif
+    &hl_ops_command,  &hl_options_command, &hl_selftest_command, &hl_bench_command, NULL,
+};
 
 int hl_open_backend(const hl_options *options, hl_backend **out_backend) {
     hl_error err;
@@ -24,12 +17,6 @@ int hl_open_backend(const hl_options *options, hl_backend **out_backend) {
     return status == HL_OK ? HL_EXIT_OK
                            : hl_complain(status == HL_INVALID ? HL_EXIT_USAGE : HL_EXIT_FAILED,
                                          "%s", err.message);
-}
-
-void hl_print_json(json_t *value) {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(value);
 }
 
 static int print_usage(FILE *out, int status) {
@@ -53,7 +40,7 @@ static int dispatch(int argc, char **argv) {
     }
     for (const hl_command *const *command = commands; *command; command++)
         if (strcmp(argv[1], (*command)->name) == 0)
-            return hl_run_command(*command, argc - 1, argv + 1);
+            return hl_invoke(*command, argc - 1, argv + 1);
     return print_usage(stderr, hl_complain(HL_EXIT_USAGE, "there is no command '%s'", argv[1]));
 }
 

@@ -6,23 +6,8 @@
 
 enum { MOST_DECLINED_SHOWN = 20 };
 
-static const char *text_of(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static json_int_t count_of(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
-// Names come from the user's model, and must not drive the terminal.
-static void print_text(FILE *out, const char *text, int width) {
-    for (; *text || width > 0; width--, text += *text != '\0')
-        fputc(!*text ? ' ' : (unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text, out);
-}
-
 static bool is_declined(const json_t *node) {
-    return strcmp(text_of(node, "route"), "cpu") == 0;
+    return strcmp(hl_json_string(node, "route"), "cpu") == 0;
 }
 
 // Sums the placed nodes into an object of ops, each an object of kernels.
@@ -32,14 +17,15 @@ static json_t *group_placed(const json_t *nodes) {
         const json_t *node = json_array_get(nodes, i);
         if (is_declined(node))
             continue;
-        if (!json_object_get(ops, text_of(node, "op")))
-            json_object_set_new(ops, text_of(node, "op"), json_object());
-        json_t *kernels = json_object_get(ops, text_of(node, "op"));
-        const json_t *old = json_object_get(kernels, text_of(node, "kernel"));
-        json_object_set_new(kernels, text_of(node, "kernel"),
-                            json_pack("{sI sI sI}", "nodes", count_of(old, "nodes") + 1, "macs",
-                                      count_of(old, "macs") + count_of(node, "macs"), "packets",
-                                      count_of(old, "packets") + count_of(node, "packets")));
+        if (!json_object_get(ops, hl_json_string(node, "op")))
+            json_object_set_new(ops, hl_json_string(node, "op"), json_object());
+        json_t *kernels = json_object_get(ops, hl_json_string(node, "op"));
+        const json_t *old = json_object_get(kernels, hl_json_string(node, "kernel"));
+        json_object_set_new(
+            kernels, hl_json_string(node, "kernel"),
+            json_pack("{sI sI sI}", "nodes", hl_json_count(old, "nodes") + 1, "macs",
+                      hl_json_count(old, "macs") + hl_json_count(node, "macs"), "packets",
+                      hl_json_count(old, "packets") + hl_json_count(node, "packets")));
     }
     return ops;
 }
@@ -47,18 +33,19 @@ static json_t *group_placed(const json_t *nodes) {
 static void print_placed(FILE *out, const json_t *nodes, json_int_t all_packets) {
     json_t *ops = group_placed(nodes), *kernels, *sums;
     const char *op, *kernel;
-    fprintf(out, "%-15s %6s %15s %14s %6s  %s\n", "Op", "Nodes", "MACs", "Packets", "Share",
+    fprintf(out, "%-21s %6s %15s %14s %6s  %s\n", "Op", "Nodes", "MACs", "Packets", "Share",
             "Kernel");
     json_object_foreach (ops, op, kernels) {
         json_object_foreach (kernels, kernel, sums) {
-            print_text(out, op, 15);
-            fprintf(out, " %6lld %15lld", count_of(sums, "nodes"), count_of(sums, "macs"));
+            hl_print_text(out, "%-21s", op);
+            fprintf(out, " %6lld %15lld", hl_json_count(sums, "nodes"),
+                    hl_json_count(sums, "macs"));
             if (all_packets > 0)
-                fprintf(out, " %14lld %5.1f%%  ", count_of(sums, "packets"),
-                        100.0 * (double)count_of(sums, "packets") / (double)all_packets);
+                fprintf(out, " %14lld %5.1f%%  ", hl_json_count(sums, "packets"),
+                        100.0 * (double)hl_json_count(sums, "packets") / (double)all_packets);
             else
                 fprintf(out, " %14s %6s  ", "-", "-");
-            print_text(out, kernel, 0);
+            hl_print_text(out, "%s", kernel);
             fputc('\n', out);
         }
     }
@@ -71,11 +58,9 @@ static void print_declined(FILE *out, const json_t *nodes) {
         const json_t *node = json_array_get(nodes, i);
         if (!is_declined(node) || shown++ >= MOST_DECLINED_SHOWN)
             continue;
-        const char *const parts[] = {text_of(node, "op"), " '", text_of(node, "name"),
-                                     "': ", text_of(node, "reason")};
         fputs(shown == 1 ? "\nLeft to the CPU:\n  " : "  ", out);
-        for (size_t j = 0; j < sizeof parts / sizeof *parts; j++)
-            print_text(out, parts[j], 0);
+        hl_print_text(out, "%s '%s': %s", hl_json_string(node, "op"), hl_json_string(node, "name"),
+                      hl_json_string(node, "reason"));
         fputc('\n', out);
     }
     if (shown > MOST_DECLINED_SHOWN)
@@ -87,14 +72,14 @@ void hl_print_report(FILE *out, const json_t *report) {
     const json_t *nodes = json_object_get(report, "nodes"),
                  *totals = json_object_get(report, "totals");
     const bool emulated = json_is_true(json_object_get(report, "emulated"));
-    fprintf(out, "\nhexlift report: route %s on %s%s\n\n", text_of(report, "route"),
-            emulated ? "emulated " : "", text_of(report, "soc"));
-    print_placed(out, nodes, count_of(totals, "packets"));
+    fprintf(out, "\nhexlift report: route %s on %s%s\n\n", hl_json_string(report, "route"),
+            emulated ? "emulated " : "", hl_json_string(report, "soc"));
+    print_placed(out, nodes, hl_json_count(totals, "packets"));
     print_declined(out, nodes);
     fprintf(out, "\nNodes: %lld placed, %lld declined. Runs: %lld. Plans: %lld.",
-            count_of(totals, "placed"), count_of(totals, "declined"), count_of(totals, "runs"),
-            count_of(totals, "plans"));
+            hl_json_count(totals, "placed"), hl_json_count(totals, "declined"),
+            hl_json_count(totals, "runs"), hl_json_count(totals, "plans"));
     if (json_object_get(totals, "rpc_calls"))
-        fprintf(out, " FastRPC calls: %lld.", count_of(totals, "rpc_calls"));
+        fprintf(out, " FastRPC calls: %lld.", hl_json_count(totals, "rpc_calls"));
     fprintf(out, "\n%s", emulated ? HL_EMULATION_NOTE "\n" : "");
 }

@@ -20,6 +20,7 @@ import torch
 import torchvision.models as zoo
 import ultralytics
 from onnx import TensorProto, helper
+from ultralytics.nn.modules.block import PSABlock
 
 import photos
 
@@ -32,7 +33,7 @@ def branch_ends(block: Any) -> list[Any]:
     """The last BatchNorm of each branch that this block adds to its input."""
     if isinstance(block, zoo.resnet.Bottleneck):
         return [block.bn3]
-    if isinstance(block, ultralytics.nn.modules.block.PSABlock):
+    if isinstance(block, PSABlock):
         return [block.attn.proj.bn, block.ffn[-1].bn]
     if getattr(block, "use_res_connect", False) or getattr(block, "add", False):
         return norms_of(block)[-1:]

@@ -78,8 +78,8 @@ __attribute__((format(printf, 2, 3))) void hl_print_text(FILE *out, const char *
 json_t *hl_json_text(const char *text);
 
 // An object's member, or "" or 0 if it has none of that type.
-const char *hl_json_string(const json_t *object, const char *key);
-json_int_t hl_json_count(const json_t *object, const char *key);
+const char *hl_text_of(const json_t *object, const char *key);
+json_int_t hl_count_of(const json_t *object, const char *key);
 
 // Where a library would be, in the tree that this program is part of. Gives the exit status.
 int hl_library_path(const char *name, char out[PATH_MAX]);

@@ -157,8 +157,8 @@ static void print_layers(const json_t *layers) {
             printf("%8.1f", json_real_value(sqnr));
         else
             printf("%8s", wrong ? "-inf" : "exact");
-        hl_print_text(stdout, "%s %-*s %s", wrong ? "!" : " ", OP_COLUMNS,
-                      hl_json_string(layer, "op"), hl_json_string(layer, "name"));
+        hl_print_text(stdout, "%s %-*s %s", wrong ? "!" : " ", OP_COLUMNS, hl_text_of(layer, "op"),
+                      hl_text_of(layer, "name"));
         putchar('\n');
     }
 }
@@ -166,10 +166,10 @@ static void print_layers(const json_t *layers) {
 static void print_summary(const job *j, const json_t *summary) {
     const json_t *first = json_object_get(summary, "first_wrong");
     print_layers(json_object_get(summary, "layers"));
-    printf("\nRoute: %s. Runs: %zu.\n", hl_json_string(summary, "route"), j->run_count);
-    if (hl_json_count(summary, "unpaired") > 0)
+    printf("\nRoute: %s. Runs: %zu.\n", hl_text_of(summary, "route"), j->run_count);
+    if (hl_count_of(summary, "unpaired") > 0)
         printf("Not compared: %lld layers, which the reference lacks or has in another size.\n",
-               hl_json_count(summary, "unpaired"));
+               hl_count_of(summary, "unpaired"));
     if (j->declined > 0)
         printf("Not compared: %zu nodes that are left to the CPU; see `hexlift explain`.\n",
                j->declined);
@@ -179,8 +179,8 @@ static void print_summary(const job *j, const json_t *summary) {
         printf("No layer is below %g dB.", j->threshold);
     else
         hl_print_text(stdout, "The first layer below %g dB is %s '%s', which makes '%s'.",
-                      j->threshold, hl_json_string(first, "op"), hl_json_string(first, "name"),
-                      hl_json_string(first, "tensor"));
+                      j->threshold, hl_text_of(first, "op"), hl_text_of(first, "name"),
+                      hl_text_of(first, "tensor"));
     putchar('\n');
 }
 

@@ -30,12 +30,12 @@ static void on_warned(void *context, const char *node, const char *op, const cha
 static void print_remarks(const char *heading, const json_t *items, const char *key) {
     for (size_t i = 0, shown = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
-        if (!*hl_json_string(item, key))
+        if (!*hl_text_of(item, key))
             continue;
         if (shown++ == 0)
             printf("\n%s:\n", heading);
-        hl_print_text(stdout, "  %s '%s': %s", hl_json_string(item, "op"),
-                      hl_json_string(item, "name"), hl_json_string(item, key));
+        hl_print_text(stdout, "  %s '%s': %s", hl_text_of(item, "op"), hl_text_of(item, "name"),
+                      hl_text_of(item, key));
         putchar('\n');
     }
 }
@@ -44,8 +44,8 @@ static void print_findings(const findings *f) {
     printf("%-10s%-*s %s\n", "Route", OP_COLUMNS, "Op", "Node");
     for (size_t i = 0; i < json_array_size(f->nodes); i++) {
         const json_t *node = json_array_get(f->nodes, i);
-        hl_print_text(stdout, "%-10s%-*s %s", hl_json_string(node, "route"), OP_COLUMNS,
-                      hl_json_string(node, "op"), hl_json_string(node, "name"));
+        hl_print_text(stdout, "%-10s%-*s %s", hl_text_of(node, "route"), OP_COLUMNS,
+                      hl_text_of(node, "op"), hl_text_of(node, "name"));
         putchar('\n');
     }
     print_remarks("Left to the CPU", f->nodes, "reason");

@@ -7,7 +7,7 @@
 enum { MOST_DECLINED_SHOWN = 20 };
 
 static bool is_declined(const json_t *node) {
-    return strcmp(hl_json_string(node, "route"), "cpu") == 0;
+    return strcmp(hl_text_of(node, "route"), "cpu") == 0;
 }
 
 // Sums the placed nodes into an object of ops, each an object of kernels.
@@ -17,15 +17,15 @@ static json_t *group_placed(const json_t *nodes) {
         const json_t *node = json_array_get(nodes, i);
         if (is_declined(node))
             continue;
-        if (!json_object_get(ops, hl_json_string(node, "op")))
-            json_object_set_new(ops, hl_json_string(node, "op"), json_object());
-        json_t *kernels = json_object_get(ops, hl_json_string(node, "op"));
-        const json_t *old = json_object_get(kernels, hl_json_string(node, "kernel"));
-        json_object_set_new(
-            kernels, hl_json_string(node, "kernel"),
-            json_pack("{sI sI sI}", "nodes", hl_json_count(old, "nodes") + 1, "macs",
-                      hl_json_count(old, "macs") + hl_json_count(node, "macs"), "packets",
-                      hl_json_count(old, "packets") + hl_json_count(node, "packets")));
+        if (!json_object_get(ops, hl_text_of(node, "op")))
+            json_object_set_new(ops, hl_text_of(node, "op"), json_object());
+        json_t *kernels = json_object_get(ops, hl_text_of(node, "op"));
+        const json_t *old = json_object_get(kernels, hl_text_of(node, "kernel"));
+        json_object_set_new(kernels, hl_text_of(node, "kernel"),
+                            json_pack("{sI sI sI}", "nodes", hl_count_of(old, "nodes") + 1, "macs",
+                                      hl_count_of(old, "macs") + hl_count_of(node, "macs"),
+                                      "packets",
+                                      hl_count_of(old, "packets") + hl_count_of(node, "packets")));
     }
     return ops;
 }
@@ -38,11 +38,10 @@ static void print_placed(FILE *out, const json_t *nodes, json_int_t all_packets)
     json_object_foreach (ops, op, kernels) {
         json_object_foreach (kernels, kernel, sums) {
             hl_print_text(out, "%-21s", op);
-            fprintf(out, " %6lld %15lld", hl_json_count(sums, "nodes"),
-                    hl_json_count(sums, "macs"));
+            fprintf(out, " %6lld %15lld", hl_count_of(sums, "nodes"), hl_count_of(sums, "macs"));
             if (all_packets > 0)
-                fprintf(out, " %14lld %5.1f%%  ", hl_json_count(sums, "packets"),
-                        100.0 * (double)hl_json_count(sums, "packets") / (double)all_packets);
+                fprintf(out, " %14lld %5.1f%%  ", hl_count_of(sums, "packets"),
+                        100.0 * (double)hl_count_of(sums, "packets") / (double)all_packets);
             else
                 fprintf(out, " %14s %6s  ", "-", "-");
             hl_print_text(out, "%s", kernel);
@@ -59,8 +58,8 @@ static void print_declined(FILE *out, const json_t *nodes) {
         if (!is_declined(node) || shown++ >= MOST_DECLINED_SHOWN)
             continue;
         fputs(shown == 1 ? "\nLeft to the CPU:\n  " : "  ", out);
-        hl_print_text(out, "%s '%s': %s", hl_json_string(node, "op"), hl_json_string(node, "name"),
-                      hl_json_string(node, "reason"));
+        hl_print_text(out, "%s '%s': %s", hl_text_of(node, "op"), hl_text_of(node, "name"),
+                      hl_text_of(node, "reason"));
         fputc('\n', out);
     }
     if (shown > MOST_DECLINED_SHOWN)
@@ -72,14 +71,14 @@ void hl_print_report(FILE *out, const json_t *report) {
     const json_t *nodes = json_object_get(report, "nodes"),
                  *totals = json_object_get(report, "totals");
     const bool emulated = json_is_true(json_object_get(report, "emulated"));
-    fprintf(out, "\nhexlift report: route %s on %s%s\n\n", hl_json_string(report, "route"),
-            emulated ? "emulated " : "", hl_json_string(report, "soc"));
-    print_placed(out, nodes, hl_json_count(totals, "packets"));
+    fprintf(out, "\nhexlift report: route %s on %s%s\n\n", hl_text_of(report, "route"),
+            emulated ? "emulated " : "", hl_text_of(report, "soc"));
+    print_placed(out, nodes, hl_count_of(totals, "packets"));
     print_declined(out, nodes);
     fprintf(out, "\nNodes: %lld placed, %lld declined. Runs: %lld. Plans: %lld.",
-            hl_json_count(totals, "placed"), hl_json_count(totals, "declined"),
-            hl_json_count(totals, "runs"), hl_json_count(totals, "plans"));
+            hl_count_of(totals, "placed"), hl_count_of(totals, "declined"),
+            hl_count_of(totals, "runs"), hl_count_of(totals, "plans"));
     if (json_object_get(totals, "rpc_calls"))
-        fprintf(out, " FastRPC calls: %lld.", hl_json_count(totals, "rpc_calls"));
+        fprintf(out, " FastRPC calls: %lld.", hl_count_of(totals, "rpc_calls"));
     fprintf(out, "\n%s", emulated ? HL_EMULATION_NOTE "\n" : "");
 }

@@ -76,12 +76,12 @@ json_t *hl_json_text(const char *text) {
     return string;
 }
 
-const char *hl_json_string(const json_t *object, const char *key) {
+const char *hl_text_of(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
 }
 
-json_int_t hl_json_count(const json_t *object, const char *key) {
+json_int_t hl_count_of(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 

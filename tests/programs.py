@@ -1,20 +1,34 @@
 """Where the built programs are, and running them."""
 
+import functools
 import json
 import os
 import subprocess
 from pathlib import Path
 
+import onnxruntime
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 SANITIZED = BUILD / "sanitized"
 HOSTS = BUILD / "hosts"
+MODELS = BUILD / "models"
+PHOTOS = MODELS / "photos"
 HEXLIFT = BUILD / "bin/hexlift"
 PLUGIN = BUILD / "lib/libggml-hexlift.so"
+PROVIDER = BUILD / "lib/libonnxruntime_providers_hexlift.so"
+
+
+@functools.cache
+def provider_device():
+    """The provider's device in this process's ONNX Runtime, which can register it only once."""
+    name = "HexliftExecutionProvider"
+    onnxruntime.register_execution_provider_library(name, str(PROVIDER))
+    return next(device for device in onnxruntime.get_ep_devices() if device.ep_name == name)
 
 
 def model(weights="q4_0"):
-    return BUILD / f"models/smollm2-{weights}.gguf"
+    return MODELS / f"smollm2-{weights}.gguf"
 
 
 def completion(tokens, *flags, weights="q4_0"):
@@ -29,7 +43,7 @@ def environment(variables):
 
 
 def run(*command, status=0, **variables):
-    """Checks the exit status. The time limit only keeps a hang from stopping the whole suite."""
+    """Checks the exit status, or that it is one of a tuple. The time limit only ends a hang."""
     result = subprocess.run(
         list(map(str, command)),
         env=environment(variables),
@@ -38,7 +52,8 @@ def run(*command, status=0, **variables):
         errors="replace",
         timeout=3 * 3600,
     )
-    assert result.returncode == status, result.stdout[-3000:] + result.stderr[-3000:]
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert result.returncode in allowed, result.stdout[-3000:] + result.stderr[-3000:]
     return result
 
 

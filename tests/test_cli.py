@@ -9,7 +9,9 @@ from programs import BUILD, HEXLIFT, ROOT, SANITIZED, completion, run
 CLI = SANITIZED / "bin/hexlift"
 
 
-@pytest.mark.parametrize("command", ["exec", "ops", "options", "selftest", "bench"])
+@pytest.mark.parametrize(
+    "command", ["exec", "run", "explain", "compare", "ops", "options", "selftest", "bench"]
+)
 def test_help(command):
     assert f"  {command} " in run(CLI, "--help").stdout
     assert run(CLI, command, "--help").stdout.startswith(f"Usage: hexlift {command}")
@@ -104,7 +106,10 @@ def test_the_docs_have_the_table_of_options():
 
 
 def test_the_library_exports_its_api_and_needs_only_libc():
-    headers = "".join(path.read_text() for path in (ROOT / "include/hexlift").glob("*.h"))
+    paths = (ROOT / "include/hexlift").glob("*.h")
+    headers = "".join(
+        path.read_text() for path in paths if path.name != "onnx.h"
+    )  # The provider's.
     declared = set(re.findall(r"^HL_API [^(]*?(\w+)\(", headers, re.MULTILINE))
     library = BUILD / "lib/libhexlift.so"
     assert set(run("nm", "-D", "--defined-only", "-j", library).stdout.split()) == declared

@@ -85,13 +85,13 @@ static void print_classes(const json_t *classes) {
     printf("    %6s %11s\n", "Class", "Score");
     for (size_t i = 0; i < json_array_size(classes); i++) {
         const json_t *best = json_array_get(classes, i), *score = json_object_get(best, "score");
-        printf("    %6lld ", hl_json_count(best, "class"));
+        printf("    %6lld ", hl_count_of(best, "class"));
         if (json_is_real(score))
             printf("%11.5g", json_real_value(score));
         else
             printf("%11s", "not finite");
         hl_print_text(stdout, "%s%s", json_object_get(best, "label") ? "  " : "",
-                      hl_json_string(best, "label"));
+                      hl_text_of(best, "label"));
         putchar('\n');
     }
 }
@@ -99,18 +99,17 @@ static void print_classes(const json_t *classes) {
 void hl_print_output(const json_t *summary) {
     const json_t *shape = json_object_get(summary, "shape"),
                  *rows = json_object_get(summary, "top");
-    hl_print_text(stdout, "  %s: %s [", hl_json_string(summary, "name"),
-                  hl_json_string(summary, "type"));
+    hl_print_text(stdout, "  %s: %s [", hl_text_of(summary, "name"), hl_text_of(summary, "type"));
     for (size_t i = 0; i < json_array_size(shape); i++)
         printf("%s%lld", i ? ", " : "", json_integer_value(json_array_get(shape, i)));
     putchar(']');
     if (json_is_real(json_object_get(summary, "min")))
         printf(", from %g to %g", json_real_value(json_object_get(summary, "min")),
                json_real_value(json_object_get(summary, "max")));
-    if (hl_json_count(summary, "non_finite") > 0)
-        printf(", %lld not finite", hl_json_count(summary, "non_finite"));
+    if (hl_count_of(summary, "non_finite") > 0)
+        printf(", %lld not finite", hl_count_of(summary, "non_finite"));
     if (json_object_get(summary, "file"))
-        hl_print_text(stdout, ", in %s", hl_json_string(summary, "file"));
+        hl_print_text(stdout, ", in %s", hl_text_of(summary, "file"));
     putchar('\n');
     for (size_t i = 0; i < json_array_size(rows) && i < MOST_ROWS_SHOWN; i++)
         print_classes(json_array_get(rows, i));
@@ -125,7 +124,7 @@ static char *path_for(const char *folder, const char *name, json_t *taken) {
     for (char *c = stem; *c; c++)
         if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-", *c)))
             *c = '_';
-    const json_int_t earlier = hl_json_count(taken, stem);
+    const json_int_t earlier = hl_count_of(taken, stem);
     json_object_set_new(taken, stem, json_integer(earlier + 1));
     char *path = earlier ? hl_format("%s/%s+%lld.npy", folder, stem, earlier)
                          : hl_format("%s/%s.npy", folder, stem);
@@ -138,7 +137,7 @@ int hl_save_outputs(const char *folder, const hl_ndarray *outputs, json_t *summa
     int status = HL_EXIT_OK;
     for (size_t i = 0; status == HL_EXIT_OK && i < json_array_size(summaries); i++) {
         json_t *summary = json_array_get(summaries, i);
-        char *path = path_for(folder, hl_json_string(summary, "name"), taken);
+        char *path = path_for(folder, hl_text_of(summary, "name"), taken);
         status = hl_npy_write(path, &outputs[i]);
         json_object_set_new(summary, "file", hl_json_text(path));
         free(path);

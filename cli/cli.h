@@ -53,8 +53,10 @@ extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_
 // Parses what follows a command's name, runs it, and gives the exit status.
 int hl_invoke(const hl_command *command, int argc, char **argv);
 
-// Prints an error, as hl_print_text does, and gives `status`.
-__attribute__((format(printf, 2, 3))) int hl_complain(int status, const char *format, ...);
+// Prints an error, as hl_print_text does.
+__attribute__((format(printf, 1, 2))) void hl_print_error(const char *format, ...);
+// The same, and gives `status`. It is a macro so that static analysis can see that.
+#define hl_complain(status, ...) (hl_print_error(__VA_ARGS__), (status))
 
 // Opens a backend, or says why not. Gives the exit status.
 int hl_open_backend(const hl_options *options, hl_backend **out_backend);

@@ -53,14 +53,13 @@ void hl_print_text(FILE *out, const char *format, ...) {
     va_end(list);
 }
 
-int hl_complain(int status, const char *format, ...) {
+void hl_print_error(const char *format, ...) {
     va_list list;
     va_start(list, format);
     fputs("hexlift: error: ", stderr);
     print_and_free(stderr, format_list(format, list));
     fputc('\n', stderr);
     va_end(list);
-    return status;
 }
 
 json_t *hl_json_text(const char *text) {

@@ -30,8 +30,8 @@ static int check_operand(const hl_model *model, const char *operand) {
     if (path != operand || !strchr(path, '='))
         return hl_complain(HL_EXIT_FAILED, "cannot read %s: %s", path, strerror(errno));
     char *inputs = hl_model_describe_inputs(model);
-    hl_complain(HL_EXIT_FAILED, "%s is neither a file, nor NAME=FILE for an input of %s: %s",
-                operand, model->path, inputs);
+    hl_print_error("%s is neither a file, nor NAME=FILE for an input of %s: %s", operand,
+                   model->path, inputs);
     free(inputs);
     return HL_EXIT_FAILED;
 }
@@ -44,8 +44,8 @@ int hl_count_runs(const hl_model *model, char *const *operands, size_t *out_coun
     if (*out_count > 0 && *out_count * model->input_count == count)
         return HL_EXIT_OK;
     char *inputs = hl_model_describe_inputs(model);
-    hl_complain(HL_EXIT_USAGE, "each run of %s needs a file for each input (%s), and %zu %s given",
-                model->path, inputs, count, count == 1 ? "was" : "were");
+    hl_print_error("each run of %s needs a file for each input (%s), and %zu %s given", model->path,
+                   inputs, count, count == 1 ? "was" : "were");
     free(inputs);
     return HL_EXIT_USAGE;
 }
@@ -98,8 +98,7 @@ static int read_input(const char *path, const hl_image_settings *settings, const
     else if (hl_is_image(&file))
         status = hl_image_to_input(&file, settings, name, input, out_array);
     else
-        status =
-            hl_complain(HL_EXIT_FAILED, "%s is not a JPEG, PNG or .npy file; save it as one", path);
+        status = hl_print_error("%s is not a JPEG, PNG or .npy file; save it as one", path);
     free(file.data);
     return status == HL_EXIT_OK ? fit(path, name, input, out_array) : status;
 }

@@ -13,8 +13,7 @@
 int hl_ort_check(const hl_ort *ort, OrtStatus *status, const char *action, const char *subject) {
     if (!status)
         return HL_EXIT_OK;
-    hl_complain(HL_EXIT_FAILED, "cannot %s %s: %s", action, subject,
-                ort->api->GetErrorMessage(status));
+    hl_print_error("cannot %s %s: %s", action, subject, ort->api->GetErrorMessage(status));
     ort->api->ReleaseStatus(status);
     return HL_EXIT_FAILED;
 }

@@ -129,8 +129,8 @@ int hl_apply_shapes(const hl_shapes *shapes, hl_model *model) {
         if (at == model->input_count ||
             (model->inputs[at].has_dims && !hl_dims_match(&model->inputs[at].dims, &dims))) {
             char *inputs = hl_model_describe_inputs(model);
-            hl_complain(HL_EXIT_FAILED, "--shape gives '%s' %s, but the inputs of %s are %s",
-                        shape->name, hl_describe_dims(&dims).text, model->path, inputs);
+            hl_print_error("--shape gives '%s' %s, but the inputs of %s are %s", shape->name,
+                           hl_describe_dims(&dims).text, model->path, inputs);
             free(inputs);
             return HL_EXIT_FAILED;
         }

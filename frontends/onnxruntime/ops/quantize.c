@@ -1,0 +1,134 @@
+// QuantizeLinear and DequantizeLinear.
+#include <inttypes.h>
+#include <math.h>
+
+#include "frontends/onnxruntime/ops/op.h"
+
+static bool is_per_tensor(ox_builder *b, ox_tensor scale, ox_tensor zero, float *out_scale,
+                          int32_t *out_zero) {
+    double step, offset = 0;
+    if (!ox_is_number(b, scale, &step) || (zero.present && !ox_is_number(b, zero, &offset)))
+        return false;
+    *out_scale = (float)step;
+    *out_zero = (int32_t)offset;
+    return step > 0 && isnormal(*out_scale);
+}
+
+// One element applies to all, whatever its rank.
+static ox_tensor as_floats(ox_builder *b, ox_tensor x) {
+    return ox_cast(b, x.present && ox_count(&x) == 1 ? ox_reshape(b, x, 0, NULL) : x, HL_F32);
+}
+
+ox_tensor ox_quantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero,
+                      const ox_element *to) {
+    float step;
+    int32_t offset;
+    x = ox_cast(b, x, HL_F32);
+    if (to->bits > 16 || !is_per_tensor(b, scale, zero, &step, &offset)) {
+        x = ox_unary(b, HL_ROUND, ox_binary(b, HL_DIV, x, as_floats(b, scale)));
+        x = ox_add(b, x, as_floats(b, zero));
+        // The cast saturates to the type that holds the result.
+        x = to->bits == 4 ? ox_clamp(b, x, (float)to->low, (float)to->high) : x;
+        return ox_cast(b, x, to->held);
+    }
+    if (to->bits == 4)
+        x = ox_clamp(b, x, (float)(to->low - offset) * step, (float)(to->high - offset) * step);
+    ox_tensor y = ox_shaped(b, to->held, x.rank, x.dims);
+    if (ox_needs_value(b, &y))
+        y = ox_finish(b, y, hl_graph_quantize(b->graph, x.value, to->held, step, offset));
+    y.scale = step;
+    y.zero = offset;
+    return y;
+}
+
+ox_tensor ox_dequantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero) {
+    float step;
+    int32_t offset;
+    if (x.type == HL_I32 || !ox_needs_value(b, &x) ||
+        !is_per_tensor(b, scale, zero, &step, &offset)) {
+        x = ox_cast(b, x, HL_F32);
+        x = ox_sub(b, x, as_floats(b, zero));
+        return ox_mul(b, x, as_floats(b, scale));
+    }
+    return ox_finish(b, x, hl_graph_dequantize(b->graph, x.value, step, offset));
+}
+
+// Makes a scale or zero point that is per axis or per block broadcast to x.
+static ox_tensor parameter(ox_builder *b, int input, const ox_tensor *x) {
+    const ox_tensor p = ox_input(b, input);
+    if (!p.present || ox_count(&p) == 1)
+        return p;
+    const int axis = ox_axis_attribute(b, 1, x->rank);
+    const int64_t block = ox_int(b, "block_size", 0), size = ox_dim(x, axis);
+    if (block > 0 ? ox_dim(&p, axis) != ox_divide_up(size, block) : ox_count(&p) != size)
+        return ox_invalid(b, "scales of %s do not fit axis %d of %s", ox_describe(&p).text, axis,
+                          ox_describe(x).text);
+    if (block <= 0)
+        return ox_along(b, p, axis, x->rank);
+    return ox_gather(b, p, ox_with(b, HL_DIV, ox_iota(b, HL_I32, size, 0, 1), (double)block), axis);
+}
+
+// Quantisers drop a ReLU or ReLU6 where the range of the integers does its work, so the floats that
+// stand in for them must keep those two bounds. Any other bound is an error of quantisation.
+static ox_tensor left_as_floats(ox_builder *b, ox_tensor x, const ox_tensor *quantized,
+                                const ox_element *to) {
+    const float top = (float)(to->high - quantized->zero) * quantized->scale;
+    if (quantized->zero == to->low)
+        x = ox_clamp(b, x, 0, fabsf(top - 6) < 1e-4F ? 6 : INFINITY);
+    x.scale = quantized->scale != 0 ? 1 : 0;
+    x.zero = 0;
+    return x;
+}
+
+static ox_tensor quantize(ox_builder *b) {
+    const ox_element *to = ox_output_element(b, 0);
+    const ox_tensor x = ox_input(b, 0), scale = parameter(b, 1, &x);
+    const ox_tensor y = ox_quantize(b, x, scale, parameter(b, 2, &x), to);
+    const ox_value *result = b->node->outputs[0];
+    const bool left_out = b->unquantized && y.scale != 0 && x.type == HL_F32 &&
+                          !result->is_constant && !result->read_as_integers;
+    return left_out ? left_as_floats(b, x, &y, to) : y;
+}
+
+static ox_tensor dequantize(ox_builder *b) {
+    ox_tensor x = ox_input(b, 0);
+    if (x.type == HL_F32) { // Its QuantizeLinear was left out.
+        x.scale = 0;
+        return x;
+    }
+    const ox_tensor scale = parameter(b, 1, &x);
+    return ox_dequantize(b, x, scale, parameter(b, 2, &x));
+}
+
+static ox_tensor dynamic_quantize(ox_builder *b) {
+    const ox_tensor x = ox_input(b, 0);
+    const uint32_t axes = ox_axes_from(0, x.rank);
+    const ox_tensor least = ox_remove_axes(b, ox_reduce(b, HL_LEAST, x, axes), axes);
+    const ox_tensor most = ox_remove_axes(b, ox_reduce(b, HL_GREATEST, x, axes), axes);
+    const ox_tensor below = ox_unary(b, HL_NEG, ox_clamp(b, least, -INFINITY, 0));
+    const ox_tensor range = ox_add(b, ox_clamp(b, most, 0, INFINITY), below);
+    const ox_tensor step = ox_with(b, HL_DIV, range, UINT8_MAX), one = ox_scalar(b, HL_F32, 1);
+    const ox_tensor scale = ox_select(b, ox_not(b, range), one, step);
+    const ox_tensor zero =
+        ox_cast(b, ox_unary(b, HL_ROUND, ox_binary(b, HL_DIV, below, scale)), HL_U8);
+    ox_set_output(b, 1, scale);
+    ox_set_output(b, 2, zero);
+    return ox_quantize(b, x, scale, zero, ox_output_element(b, 0));
+}
+
+bool ox_is_quantize(const ox_node *node) {
+    return node && node->op && node->op->translate == quantize;
+}
+
+bool ox_is_dequantize(const ox_node *node) {
+    return node && node->op && node->op->translate == dequantize;
+}
+
+const ox_op ox_quantize_ops[] = {
+    {"DequantizeLinear", .translate = dequantize},
+    {"DynamicQuantizeLinear", .translate = dynamic_quantize},
+    {"QuantizeLinear", .translate = quantize},
+    {OX_MICROSOFT "DequantizeLinear", .translate = dequantize},
+    {OX_MICROSOFT "QuantizeLinear", .translate = quantize},
+    {0},
+};

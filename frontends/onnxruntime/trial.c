@@ -1,0 +1,88 @@
+// A node is accepted if it can be translated, alone, into a graph that the route accepts.
+#include <string.h>
+
+#include "frontends/onnxruntime/place.h"
+#include "frontends/onnxruntime/translate.h"
+
+enum { GUESSED_RANK = 4 };
+
+static hl_status check_values(ox_value *const *values, int count, hl_error *reason) {
+    for (int i = 0; i < count; i++) {
+        const ox_value *value = values[i];
+        if (value && value->element->instead)
+            return ox_error(reason, HL_UNSUPPORTED, "'%.200s' is %s, which the NPU lacks; use %s",
+                            value->name, value->element->name, value->element->instead);
+        if (value && value->rank > HL_MAX_RANK)
+            return ox_error(reason, HL_UNSUPPORTED,
+                            "'%.200s' has %d axes, and the most is %d; merge some with Reshape",
+                            value->name, value->rank, HL_MAX_RANK);
+    }
+    return HL_OK;
+}
+
+static const char *why_missing(const char *op) {
+    static const struct {
+        const char *ops, *reason;
+    } known[] = {
+        {" If Loop Scan ", "control flow stays on the CPU, though the nodes in its bodies need "
+                           "not; to run as one graph, unroll it when exporting"},
+        {" NonZero Unique Compress NonMaxSuppression ",
+         "the size of its result depends on the data; use TopK or a mask, or do this step after "
+         "the model"},
+        {" Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike ",
+         "it draws random numbers; make them an input of the model"},
+    };
+    const size_t length = strlen(op);
+    for (size_t i = 0; length > 0 && i < OX_COUNT(known); i++)
+        for (const char *at = known[i].ops; (at = strstr(at + 1, op));)
+            if (at[-1] == ' ' && at[length] == ' ')
+                return known[i].reason;
+    return "the provider lacks this op; export it as simpler ops";
+}
+
+// Unknown sizes are taken as 1, which broadcasts to anything.
+static ox_tensor stand_in(ox_builder *b, const ox_value *value) {
+    if (value->tensor)
+        return ox_initializer(b, value);
+    ox_tensor shape = {.rank = value->rank == OX_UNKNOWN ? GUESSED_RANK : value->rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] =
+            value->rank == OX_UNKNOWN || value->dims[axis] < 0 ? 1 : value->dims[axis];
+    return ox_load(b, value, shape, NULL, 0);
+}
+
+static bool is_known_exactly(const ox_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
+        const ox_value *input = node->inputs[i];
+        if (input &&
+            (!ox_value_is_static(input) || (ox_in_set(node->op->arguments, i) && !input->tensor)))
+            return false;
+    }
+    return true;
+}
+
+static hl_status translate_alone(ox_builder *b, const ox_node *node, const char *route,
+                                 hl_error *reason) {
+    OX_TRY(ox_builder_start(b, reason));
+    const bool begun = ox_begin_node(b, node);
+    for (int i = 0; begun && i < node->input_count; i++)
+        if (node->inputs[i])
+            b->inputs[i] = stand_in(b, node->inputs[i]);
+    ox_translate_node(b);
+    *reason = b->error;
+    return ox_ok(b) ? hl_route_accepts(route, b->graph, reason) : b->status;
+}
+
+hl_status ox_try_node(const ox_node *node, const char *route, hl_error *reason) {
+    if (!node->op)
+        return ox_error(reason, HL_UNSUPPORTED, "%s", why_missing(node->op_name));
+    OX_TRY(check_values(node->inputs, node->input_count, reason));
+    OX_TRY(check_values(node->outputs, node->output_count, reason));
+    ox_builder b = {0};
+    const hl_status status = translate_alone(&b, node, route, reason);
+    ox_builder_release(&b);
+    // Where sizes were guessed, it means nothing that they do not fit together.
+    if (status == HL_INVALID)
+        return is_known_exactly(node) ? HL_UNSUPPORTED : HL_OK;
+    return status;
+}

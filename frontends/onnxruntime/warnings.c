@@ -1,0 +1,101 @@
+// Faults of quantisation that can be seen in the file.
+#include <math.h>
+#include <string.h>
+
+#include "frontends/onnxruntime/place.h"
+#include "frontends/onnxruntime/translate.h"
+
+// At this ratio, all 256 values of the finer input fall on 8 of the result.
+enum { CLASHING_RATIO = 32 };
+
+static const ox_value *input_of(const ox_node *node, int index) {
+    return node && index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static const ox_node *dequantizer_of(const ox_value *value) {
+    return value && ox_is_dequantize(value->producer) ? value->producer : NULL;
+}
+
+static bool is_op(const ox_node *node, const char *name) {
+    return strcmp(node->op_name, name) == 0;
+}
+
+static const ox_value *integer_bias(const ox_node *node) {
+    if (is_op(node, "Conv") || is_op(node, "ConvTranspose") || is_op(node, "Gemm"))
+        return input_of(dequantizer_of(input_of(node, 2)), 0);
+    if (is_op(node, "QLinearConv"))
+        return input_of(node, 8);
+    return is_op(node, OX_MICROSOFT "QGemm") ? input_of(node, 6) : NULL;
+}
+
+static bool find_clipped_bias(ox_builder *b, const ox_value *bias, hl_error *warning) {
+    const ox_ints steps = ox_read_ints(b, ox_initializer(b, bias));
+    int clipped = 0;
+    for (int i = 0; i < steps.count; i++) // A quantiser that works in floats stops 127 short.
+        clipped += steps.items[i] >= INT32_MAX - 127 || steps.items[i] <= INT32_MIN + 127;
+    if (clipped > 0)
+        ox_error_set(warning,
+                     "%d of the %d numbers of its bias '%.200s' were clipped to int32 by the "
+                     "quantiser; quantise again with a wider scale for its weights",
+                     clipped, steps.count, bias->name);
+    return clipped > 0;
+}
+
+typedef struct part {
+    const char *name;
+    double scale;
+} part;
+
+// A part of a Concat, with a scale of 0 unless it has 8 bits and one constant scale.
+static part read_part(ox_builder *b, const ox_node *node, int first_input) {
+    const ox_value *integers = input_of(node, first_input),
+                   *scale = input_of(node, first_input + 1);
+    part p = {integers ? integers->name : "", 0};
+    if (integers && integers->element->bits == 8 && scale && scale->tensor)
+        ox_is_number(b, ox_initializer(b, scale), &p.scale);
+    if (integers && ox_is_quantize(integers->producer))
+        p.name = integers->producer->inputs[0]->name;
+    return p;
+}
+
+static bool find_clash(ox_builder *b, const ox_node *node, hl_error *warning) {
+    const bool plain = is_op(node, "Concat");
+    part finest = {"", INFINITY}, coarsest = {"", 0};
+    for (int i = plain ? 0 : 2; i < node->input_count; i += plain ? 1 : 3) {
+        const part p =
+            plain ? read_part(b, dequantizer_of(node->inputs[i]), 0) : read_part(b, node, i);
+        if (p.scale > 0 && p.scale < finest.scale)
+            finest = p;
+        if (p.scale > coarsest.scale)
+            coarsest = p;
+    }
+    if (coarsest.scale < CLASHING_RATIO * finest.scale)
+        return false;
+    ox_error_set(warning,
+                 "the scales of its 8-bit inputs clash: '%.200s' has %g and '%.200s' has %g, so a "
+                 "scale for both leaves the second about %.2g steps; quantise the result to 16 "
+                 "bits, or keep the two apart",
+                 coarsest.name, coarsest.scale, finest.name, finest.scale,
+                 UINT8_MAX * finest.scale / coarsest.scale);
+    return true;
+}
+
+// A Concat whose result stays floats, or has 16 bits, loses nothing.
+static bool joins_into_bytes(const ox_node *node) {
+    if (is_op(node, OX_MICROSOFT "QLinearConcat"))
+        return true;
+    return is_op(node, "Concat") && node->outputs[0] && node->outputs[0]->quantized_to_bytes;
+}
+
+bool ox_find_warning(const ox_node *node, hl_error *warning) {
+    const ox_value *bias = integer_bias(node);
+    const bool has_bias = bias && bias->tensor && bias->element->held == HL_I32;
+    if (!has_bias && !joins_into_bytes(node))
+        return false;
+    ox_builder b = {0};
+    const bool found =
+        ox_builder_start(&b, warning) == HL_OK &&
+        (has_bias ? find_clipped_bias(&b, bias, warning) : find_clash(&b, node, warning));
+    ox_builder_release(&b);
+    return found;
+}

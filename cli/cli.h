@@ -56,7 +56,10 @@ int hl_invoke(const hl_command *command, int argc, char **argv);
 // Prints an error, as hl_print_text does.
 __attribute__((format(printf, 1, 2))) void hl_print_error(const char *format, ...);
 // The same, and gives `status`. It is a macro so that static analysis can see that.
-#define hl_complain(status, ...) (hl_print_error(__VA_ARGS__), (status))
+#define hl_complain(status, ...) hl_exit_status((hl_print_error(__VA_ARGS__), (status)))
+static inline int hl_exit_status(int status) {
+    return status;
+}
 
 // Opens a backend, or says why not. Gives the exit status.
 int hl_open_backend(const hl_options *options, hl_backend **out_backend);

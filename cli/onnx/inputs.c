@@ -98,7 +98,8 @@ static int read_input(const char *path, const hl_image_settings *settings, const
     else if (hl_is_image(&file))
         status = hl_image_to_input(&file, settings, name, input, out_array);
     else
-        status = hl_print_error("%s is not a JPEG, PNG or .npy file; save it as one", path);
+        status =
+            hl_complain(HL_EXIT_FAILED, "%s is not a JPEG, PNG or .npy file; save it as one", path);
     free(file.data);
     return status == HL_EXIT_OK ? fit(path, name, input, out_array) : status;
 }

@@ -50,21 +50,36 @@ static void cmyk_to_rgb(hl_image *image) {
                 (uint8_t)((image->pixels[4 * i + c] * image->pixels[4 * i + 3] + 127) / 255);
 }
 
+// A file that is cut short only draws a warning, though the rest of its picture would be grey. So
+// warnings are errors, but for those about the quirks of cameras.
+static bool is_quirk(tjhandle decoder) {
+    const char *message = tjGetErrorStr2(decoder);
+    return tjGetErrorCode(decoder) == TJERR_WARNING &&
+           (strstr(message, "extraneous bytes") || strstr(message, "Invalid SOS parameters") ||
+            strstr(message, "unknown JFIF revision"));
+}
+
 static int decode_jpeg(tjhandle decoder, const hl_file *file, hl_image *image) {
     const unsigned char *data = (const unsigned char *)file->data;
-    int width = 0, height = 0, sampling, space;
-    if (tjDecompressHeader3(decoder, data, file->bytes, &width, &height, &sampling, &space) != 0 ||
-        width < 1 || height < 1)
-        return unreadable(file, tjGetErrorStr2(decoder));
+    int width = 0, height = 0, sampling = 0, space = 0;
+    const bool faulty =
+        tjDecompressHeader3(decoder, data, file->bytes, &width, &height, &sampling, &space) != 0;
+    if ((faulty && !is_quirk(decoder)) || width < 1 || height < 1)
+        return unreadable(file, faulty ? tjGetErrorStr2(decoder) : "it has no picture");
     const bool inks = space == TJCS_CMYK || space == TJCS_YCCK;
     *image = (hl_image){(size_t)width, (size_t)height, NULL};
     const int status = allocate_pixels(file, inks ? 4 : 3, image);
     if (status != HL_EXIT_OK)
         return status;
-    // A file that is cut short only draws a warning, and the rest of the picture would be grey.
     if (tjDecompress2(decoder, data, file->bytes, image->pixels, width, 0, height,
-                      inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS) != 0)
-        return unreadable(file, tjGetErrorStr2(decoder));
+                      inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_LIMITSCANS) != 0) {
+        if (!is_quirk(decoder))
+            return unreadable(file, tjGetErrorStr2(decoder));
+        // Only the first warning is kept, so this one may hide a worse.
+        hl_print_text(stderr, "hexlift: warning: %s may be damaged: %s", file->path,
+                      tjGetErrorStr2(decoder));
+        fputc('\n', stderr);
+    }
     if (inks)
         cmyk_to_rgb(image);
     return HL_EXIT_OK;

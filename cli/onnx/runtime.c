@@ -6,6 +6,7 @@
 
 #define RUNTIME_LIBRARY "libonnxruntime.so"
 #define PROVIDER_LIBRARY "libonnxruntime_providers_hexlift.so"
+#define OUR_PREFIX "hexlift: "
 #define HOW_TO_GET_IT                                                                           \
     "run `make build`, or get ONNX Runtime 1.24 or later (`pip install onnxruntime` has it in " \
     "onnxruntime/capi), and link to it as " RUNTIME_LIBRARY " in a folder of LD_LIBRARY_PATH"
@@ -13,7 +14,9 @@
 int hl_ort_check(const hl_ort *ort, OrtStatus *status, const char *action, const char *subject) {
     if (!status)
         return HL_EXIT_OK;
-    hl_print_error("cannot %s %s: %s", action, subject, ort->api->GetErrorMessage(status));
+    // ONNX Runtime puts the partition's made-up name before the provider's own words.
+    const char *message = ort->api->GetErrorMessage(status), *ours = strstr(message, OUR_PREFIX);
+    hl_print_error("cannot %s %s: %s", action, subject, ours ? ours + strlen(OUR_PREFIX) : message);
     ort->api->ReleaseStatus(status);
     return HL_EXIT_FAILED;
 }

@@ -24,6 +24,8 @@ static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
     case HL_WIRE_COPY:
     case HL_WIRE_UNARY:
     case HL_WIRE_BINARY:
+    case HL_WIRE_CLAMP:
+    case HL_WIRE_SELECT:
     case HL_WIRE_RMS_NORM: // In these two, workers that share a row each read all of it.
     case HL_WIRE_PACK_ROWS:
         return hl_wire_rows(x) * hl_ceil_div(x->dims[0], HL_PIECE_ELEMENTS);
@@ -40,6 +42,11 @@ static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
     case HL_WIRE_GATHER:
     case HL_WIRE_SOFTMAX:
     case HL_WIRE_ROPE:
+    case HL_WIRE_LAYER_NORM:
+    case HL_WIRE_SCAN:
+    case HL_WIRE_TOP_K:
+    case HL_WIRE_GATHER_ELEMENTS:
+    case HL_WIRE_SCATTER_ELEMENTS:
         return hl_wire_rows(y);
     default:
         return 0;

@@ -78,6 +78,19 @@ HL_INLINE hl_vec binary_lanes(const void *inputs, size_t i) {
     return in->combine(hl_load(in->a + (i & in->a_mask)), hl_load(in->b + (i & in->b_mask)));
 }
 
+HL_INLINE hl_vec pick(hl_vec a, hl_vec b, hl_pred takes_a) {
+    const hl_pred a_unless_b_is_nan = Q6_Q_and_QQn(takes_a, hl_f32_is_nan(b));
+    return Q6_V_vmux_QVV(Q6_Q_or_QQ(a_unless_b_is_nan, hl_f32_is_nan(a)), a, b);
+}
+
+HL_INLINE hl_vec lesser(hl_vec a, hl_vec b) {
+    return pick(a, b, Q6_Q_vcmp_gt_VwVw(hl_f32_ordered(b), hl_f32_ordered(a)));
+}
+
+HL_INLINE hl_vec greater(hl_vec a, hl_vec b) {
+    return pick(a, b, Q6_Q_vcmp_gt_VwVw(hl_f32_ordered(a), hl_f32_ordered(b)));
+}
+
 #define BINARY_KERNEL(name, function, ways)                                                  \
     void name(float *y, const float *a, bool a_repeats, const float *b, bool b_repeats,      \
               size_t count) {                                                                \
@@ -97,6 +110,26 @@ BINARY_KERNEL(hl_sub_f32_hvx, hl_f32_sub, 2)
 BINARY_KERNEL(hl_mul_f32_hvx, hl_f32_mul, 2)
 BINARY_KERNEL(hl_div_f32_hvx, hl_f32_div, 2)
 BINARY_KERNEL(hl_swiglu_f32_hvx, swiglu, 2)
+BINARY_KERNEL(hl_min_f32_hvx, lesser, 2)
+BINARY_KERNEL(hl_max_f32_hvx, greater, 2)
+
+typedef struct clamp_inputs {
+    const float *x;
+    hl_vec low, high; // As ordered integers.
+} clamp_inputs;
+
+HL_INLINE hl_vec clamp_lanes(const void *inputs, size_t i) {
+    const clamp_inputs *in = inputs;
+    const hl_vec x = hl_load(in->x + i);
+    const hl_vec bounded = Q6_Vw_vmin_VwVw(hl_max_w(hl_f32_ordered(x), in->low), in->high);
+    return Q6_V_vmux_QVV(hl_f32_is_nan(x), x, hl_f32_ordered(bounded));
+}
+
+void hl_clamp_f32_hvx(float *y, const float *x, size_t count, float low, float high) {
+    const clamp_inputs inputs = {x, hl_f32_ordered(hl_splat(hl_f32_bits(low))),
+                                 hl_f32_ordered(hl_splat(hl_f32_bits(high)))};
+    hl_map(y, count, clamp_lanes, &inputs, 4);
+}
 
 typedef struct rope_inputs {
     const float *x, *partners, *cos, *sin;

@@ -10,13 +10,26 @@ typedef void hl_unary_fn(float *y, const float *x, size_t count);
 hl_unary_fn hl_silu_f32_hvx; // The relative error is below 2e-6.
 // The absolute error is below 1e-7 + 1e-9 * |x|, far less than one step of x would make.
 hl_unary_fn hl_sin_f32_hvx, hl_cos_f32_hvx;
+// These are exact.
+hl_unary_fn hl_abs_f32_hvx, hl_neg_f32_hvx, hl_sign_f32_hvx, hl_floor_f32_hvx, hl_ceil_f32_hvx,
+    hl_round_f32_hvx;
+hl_unary_fn hl_sqrt_f32_hvx, hl_log_f32_hvx; // These two also take denormal numbers.
+// Within 2 units in the last place.
+hl_unary_fn hl_exp_f32_hvx, hl_sigmoid_f32_hvx, hl_tanh_f32_hvx, hl_erf_f32_hvx,
+    hl_hard_swish_f32_hvx;
+// Within 2 units in the last place, plus 5e-8.
+hl_unary_fn hl_gelu_f32_hvx, hl_gelu_tanh_f32_hvx;
+
+// Exact. It keeps a NaN, and the bounds are not NaNs.
+void hl_clamp_f32_hvx(float *y, const float *x, size_t count, float low, float high);
 
 // An input that `repeats` is one number, used for every element.
 typedef void hl_binary_fn(float *y, const float *a, bool a_repeats, const float *b, bool b_repeats,
                           size_t count);
 
 hl_binary_fn hl_add_f32_hvx, hl_sub_f32_hvx, hl_mul_f32_hvx, hl_div_f32_hvx;
-hl_binary_fn hl_swiglu_f32_hvx; // silu(a) * b
+hl_binary_fn hl_swiglu_f32_hvx;              // silu(a) * b
+hl_binary_fn hl_min_f32_hvx, hl_max_f32_hvx; // Exact. They keep a NaN.
 
 // y[i] = x[i] * cos[i] + x[i ^ 1] * sin[i], for an even count. y must not overlap x.
 void hl_rope_adjacent_f32_hvx(float *y, const float *x, const float *cos, const float *sin,

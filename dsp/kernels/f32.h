@@ -82,6 +82,15 @@ HL_INLINE hl_vec hl_f32_ordered(hl_vec x) {
     return Q6_V_vxor_VV(x, hl_f32_abs(Q6_Vw_vasr_VwR(x, 31)));
 }
 
+// The same, but both zeros give 0. It is its own inverse.
+HL_INLINE hl_vec hl_f32_key(hl_vec x) {
+    return Q6_V_vmux_QVV(hl_above(x, -1), x, Q6_Vw_vsub_VwVw(hl_splat(HL_F32_SIGN), x));
+}
+
+HL_INLINE hl_pred hl_f32_is_nan(hl_vec x) {
+    return hl_above(hl_f32_abs(x), HL_F32_INFINITY);
+}
+
 HL_INLINE hl_vec hl_f32_add(hl_vec a, hl_vec b) {
     const hl_vec abs_a = hl_f32_abs(a), abs_b = hl_f32_abs(b);
     const hl_vec larger = Q6_Vw_vmax_VwVw(abs_a, abs_b), smaller = Q6_Vw_vmin_VwVw(abs_a, abs_b);
@@ -152,6 +161,17 @@ HL_INLINE hl_vec hl_f32_div(hl_vec a, hl_vec b) {
     hl_vec y = hl_f32_pack(quotient, hl_add(Q6_Vw_vsub_VwVw(ea, eb), HL_F32_BIAS));
     y = Q6_V_vmux_QVV(infinite, hl_splat(HL_F32_INFINITY), Q6_V_vand_QnV(zero, y));
     return hl_f32_with_sign(hl_f32_nan_where(nan, y), Q6_V_vxor_VV(a, b));
+}
+
+// Two of Newton's steps take the hardware's 6 bits to 23. x is a positive, normal number.
+HL_INLINE float hl_inverse_sqrt(float x) {
+    float r;
+    __asm__("%0, p0 = sfinvsqrta(%1)" : "=r"(r) : "r"(x) : "p0");
+    const float minus_half = -0.5f * x;
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        r = __builtin_fmaf(r, __builtin_fmaf(minus_half * r, r, 0.5f), r);
+    return r;
 }
 
 // 2^-x in Q30 for x from 0 to 1 in Q31. The error is below 1e-6.

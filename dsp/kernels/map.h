@@ -31,4 +31,33 @@ HL_INLINE void hl_map(float *y, size_t count, hl_lanes_fn *lanes, const void *in
         hl_store_upto(y + i, lanes(inputs, i), (count - i) * sizeof *y);
 }
 
+// An input that is read a vector at a time, and may be one element that stands for all.
+typedef struct hl_source {
+    const uint8_t *data;
+    size_t mask; // Zero pins it to its one vector.
+} hl_source;
+
+// A vector full of the element at x, which has 1, 2, 4 or 8 bytes.
+HL_INLINE hl_vec hl_splat_element(const void *x, size_t bytes) {
+    if (bytes == 1)
+        return hl_splat(*(const uint8_t *)x * 0x01010101u);
+    if (bytes == 2)
+        return hl_splat_h(*(const uint16_t *)x);
+    const uint32_t *words = x;
+    return bytes == 4 ? hl_splat(words[0])
+                      : Q6_V_lo_W(Q6_W_vshuff_VVR(hl_splat(words[1]), hl_splat(words[0]), -4));
+}
+
+// If x `repeats`, the source reads `spare`.
+HL_INLINE hl_source hl_source_of(const void *x, bool repeats, size_t element_bytes, hl_vec *spare) {
+    if (!repeats)
+        return (hl_source){x, SIZE_MAX};
+    *spare = hl_splat_element(x, element_bytes);
+    return (hl_source){(const uint8_t *)spare, 0};
+}
+
+HL_INLINE hl_vec hl_read(hl_source source, size_t offset_bytes) {
+    return hl_load(source.data + (offset_bytes & source.mask));
+}
+
 #endif

@@ -35,17 +35,6 @@ static void fill_nan(float *y, size_t count) {
         hl_store_upto(y + i, hl_splat(HL_F32_NAN), (count - i) * sizeof *y);
 }
 
-// Two of Newton's steps take the hardware's 6 bits to 23. x is a positive, normal number.
-HL_INLINE float inverse_sqrt(float x) {
-    float r;
-    __asm__("%0, p0 = sfinvsqrta(%1)" : "=r"(r) : "r"(x) : "p0");
-    const float minus_half = -0.5f * x;
-#pragma unroll
-    for (int i = 0; i < 2; i++)
-        r = __builtin_fmaf(r, __builtin_fmaf(minus_half * r, r, 0.5f), r);
-    return r;
-}
-
 // (x * 2^(127 - top))^2 in Q28.
 HL_INLINE hl_vec square(hl_vec x, hl_vec top) {
     const hl_vec fixed = hl_f32_to_fixed(x, top);
@@ -103,7 +92,7 @@ void hl_rms_norm_f32_hvx(float *y, const float *x, const float *weight, size_t c
         fill_nan(y + first, written);
         return;
     }
-    const uint32_t factor = hl_f32_bits(inverse_sqrt(mean));
+    const uint32_t factor = hl_f32_bits(hl_inverse_sqrt(mean));
     const hl_vec one = hl_splat(HL_F32_ONE);
     const norm_inputs inputs = {
         .x = x + first,

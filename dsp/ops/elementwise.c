@@ -1,56 +1,126 @@
+// Ops that work on each element. Besides those that wire/commands.h lists:
+//   clamp:  y, x; `params` are the bits of the two bounds.
+//   select: y, condition, a, b, of which any input may have a stride of 0 along axis 0.
 #include "dsp/kernels/elementwise.h"
-#include "dsp/ops/op.h"
-#include "dsp/ops/pieces.h"
+#include "dsp/kernels/integers.h"
+#include "dsp/kernels/scalar_elementwise.h"
+#include "dsp/ops/patches.h"
+
+static bool is_like(const hl_wire_tensor *t, const hl_wire_tensor *y, uint32_t type) {
+    return hl_is_rows_of(t, type) && hl_same_from_axis(t, y, 0);
+}
+
+static bool is_like_or_repeats(const hl_wire_tensor *t, const hl_wire_tensor *y, uint32_t type) {
+    return is_like(t, y, type) ||
+           (t->type == type && t->strides[0] == 0 && hl_same_from_axis(t, y, 0));
+}
 
 static bool unary_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0];
-    return command->kind < HL_WIRE_UNARY_COUNT && hl_is_f32_like(y, y) &&
-           hl_is_f32_like(&command->operands[1], y);
+    const bool takes_integers = command->kind >= HL_WIRE_ABS && command->kind <= HL_WIRE_SIGN;
+    return command->kind < HL_WIRE_UNARY_COUNT &&
+           (y->type == HL_WIRE_F32 || (takes_integers && hl_wire_is_integer(y->type))) &&
+           is_like(y, y, y->type) && is_like(&command->operands[1], y, y->type);
 }
 
-HL_INLINE void unary_stretch(const hl_step *step, hl_index index, uint32_t first, uint32_t count) {
+HL_INLINE void unary_patch(const hl_wire_command *command, const hl_patch *patch) {
     static hl_unary_fn *const kernels[HL_WIRE_UNARY_COUNT] = {
         [HL_WIRE_SILU] = hl_silu_f32_hvx,
         [HL_WIRE_SIN] = hl_sin_f32_hvx,
         [HL_WIRE_COS] = hl_cos_f32_hvx,
+        [HL_WIRE_ABS] = hl_abs_f32_hvx,
+        [HL_WIRE_NEG] = hl_neg_f32_hvx,
+        [HL_WIRE_SIGN] = hl_sign_f32_hvx,
+        [HL_WIRE_FLOOR] = hl_floor_f32_hvx,
+        [HL_WIRE_CEIL] = hl_ceil_f32_hvx,
+        [HL_WIRE_ROUND] = hl_round_f32_hvx,
+        [HL_WIRE_SQRT] = hl_sqrt_f32_hvx,
+        [HL_WIRE_EXP] = hl_exp_f32_hvx,
+        [HL_WIRE_LOG] = hl_log_f32_hvx,
+        [HL_WIRE_SIGMOID] = hl_sigmoid_f32_hvx,
+        [HL_WIRE_TANH] = hl_tanh_f32_hvx,
+        [HL_WIRE_ERF] = hl_erf_f32_hvx,
+        [HL_WIRE_GELU] = hl_gelu_f32_hvx,
+        [HL_WIRE_GELU_TANH] = hl_gelu_tanh_f32_hvx,
+        [HL_WIRE_HARD_SWISH] = hl_hard_swish_f32_hvx,
     };
-    kernels[step->command.kind](hl_element(step, 0, index, first),
-                                hl_element(step, 1, index, first), count);
+    const uint32_t kind = command->kind, type = command->operands[1].type;
+    if (hl_wire_unary_is_hvx(kind, type))
+        kernels[kind](patch->y, patch->x[0], patch->count);
+    else
+        hl_unary_scalar(patch, kind, type);
 }
 
 static bool unary_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
-    hl_for_each_stretch(step, share, unary_stretch);
-    return true;
-}
-
-static bool is_binary_input(const hl_wire_tensor *x, const hl_wire_tensor *y) {
-    return x->type == HL_WIRE_F32 && hl_same_from_axis(x, y, 0) &&
-           (x->strides[0] == 0 || x->strides[0] == sizeof(float));
+    return hl_for_each_patch(step, share, 1, unary_patch);
 }
 
 static bool binary_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0];
-    return command->kind < HL_WIRE_BINARY_COUNT && hl_is_f32_like(y, y) &&
-           is_binary_input(&command->operands[1], y) && is_binary_input(&command->operands[2], y);
+    const uint32_t kind = command->kind, type = command->operands[1].type;
+    const bool takes_type = type == HL_WIRE_F32
+                                ? kind < HL_WIRE_AND
+                                : hl_wire_is_integer(type) && kind != HL_WIRE_SWIGLU;
+    return kind < HL_WIRE_BINARY_COUNT && takes_type &&
+           is_like(y, y, hl_wire_is_comparison(kind) ? HL_WIRE_U8 : type) &&
+           is_like_or_repeats(&command->operands[1], y, type) &&
+           is_like_or_repeats(&command->operands[2], y, type);
 }
 
-HL_INLINE void binary_stretch(const hl_step *step, hl_index index, uint32_t first, uint32_t count) {
-    static hl_binary_fn *const kernels[HL_WIRE_BINARY_COUNT] = {
+HL_INLINE void binary_patch(const hl_wire_command *command, const hl_patch *patch) {
+    static hl_binary_fn *const kernels[] = {
         [HL_WIRE_ADD] = hl_add_f32_hvx,       [HL_WIRE_SUB] = hl_sub_f32_hvx,
         [HL_WIRE_MUL] = hl_mul_f32_hvx,       [HL_WIRE_DIV] = hl_div_f32_hvx,
-        [HL_WIRE_SWIGLU] = hl_swiglu_f32_hvx,
+        [HL_WIRE_SWIGLU] = hl_swiglu_f32_hvx, [HL_WIRE_MIN] = hl_min_f32_hvx,
+        [HL_WIRE_MAX] = hl_max_f32_hvx,
     };
-    const hl_wire_tensor *operands = step->command.operands;
-    kernels[step->command.kind](hl_element(step, 0, index, first),
-                                hl_element(step, 1, index, first), operands[1].strides[0] == 0,
-                                hl_element(step, 2, index, first), operands[2].strides[0] == 0,
-                                count);
+    const uint32_t kind = command->kind, type = command->operands[1].type;
+    if (type == HL_WIRE_F32 && kind <= HL_WIRE_MAX)
+        kernels[kind](patch->y, patch->x[0], patch->repeats[0], patch->x[1], patch->repeats[1],
+                      patch->count);
+    else if (!hl_wire_binary_is_hvx(kind, type))
+        hl_binary_scalar(patch, kind, type);
+    else if (hl_wire_is_comparison(kind))
+        hl_compare_hvx(patch, kind, type);
+    else
+        hl_combine_integers_hvx(patch, kind, type);
 }
 
 static bool binary_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
-    hl_for_each_stretch(step, share, binary_stretch);
-    return true;
+    return hl_for_each_patch(step, share, 2, binary_patch);
 }
 
-const hl_dsp_op hl_dsp_unary = {2, 2, unary_check, unary_run, 0, false};
-const hl_dsp_op hl_dsp_binary = {3, 3, binary_check, binary_run, 0, false};
+static bool clamp_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0];
+    return hl_is_f32_like(y, y) && hl_is_f32_like(&command->operands[1], y);
+}
+
+HL_INLINE void clamp_patch(const hl_wire_command *command, const hl_patch *patch) {
+    hl_clamp_f32_hvx(patch->y, patch->x[0], patch->count, hl_f32_from_bits(command->params[0]),
+                     hl_f32_from_bits(command->params[1]));
+}
+
+static bool clamp_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    return hl_for_each_patch(step, share, 1, clamp_patch);
+}
+
+static bool select_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0];
+    return hl_wire_is_number(y->type) && is_like(y, y, y->type) &&
+           is_like_or_repeats(&command->operands[1], y, HL_WIRE_U8) &&
+           is_like_or_repeats(&command->operands[2], y, y->type) &&
+           is_like_or_repeats(&command->operands[3], y, y->type);
+}
+
+HL_INLINE void select_patch(const hl_wire_command *command, const hl_patch *patch) {
+    hl_select_hvx(patch, command->operands[0].strides[0]);
+}
+
+static bool select_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    return hl_for_each_patch(step, share, 3, select_patch);
+}
+
+const hl_dsp_op hl_dsp_unary = {2, 2, unary_check, .run = unary_run};
+const hl_dsp_op hl_dsp_binary = {3, 3, binary_check, .run = binary_run};
+const hl_dsp_op hl_dsp_clamp = {2, 2, clamp_check, .run = clamp_run};
+const hl_dsp_op hl_dsp_select = {4, 4, select_check, .run = select_run};

@@ -1,4 +1,6 @@
-// Ops that read a whole row: RMS norm, softmax and RoPE.
+// Ops that read a whole row: the norms, softmax and RoPE. Besides those that wire/commands.h lists:
+//   layer_norm: y, x, [weight], [bias]; `real` is epsilon. Either of the last two may have a stride
+//   of 0 along axis 0.
 #include "dsp/kernels/convert.h"
 #include "dsp/kernels/elementwise.h"
 #include "dsp/kernels/normalize.h"
@@ -34,6 +36,27 @@ HL_INLINE void rms_norm_stretch(const hl_step *step, hl_index index, uint32_t fi
 static bool rms_norm_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
     hl_for_each_stretch(step, share, rms_norm_stretch);
     return true;
+}
+
+static bool layer_norm_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0];
+    for (const hl_wire_tensor *t = y + 2; t < y + command->operand_count; t++)
+        if (t->type != HL_WIRE_F32 || !hl_same_from_axis(t, y, 0) ||
+            (t->strides[0] != 0 && t->strides[0] != sizeof(float)))
+            return false;
+    return is_reducible(command);
+}
+
+static void layer_norm_row(const hl_step *step, hl_index index) {
+    const hl_wire_tensor *t = step->command.operands;
+    const hl_affine affine = {hl_row(step, 2, index), hl_row(step, 3, index), t[2].strides[0] == 0,
+                              t[3].strides[0] == 0};
+    hl_layer_norm_f32_hvx(hl_row(step, 0, index), hl_row(step, 1, index), t->dims[0],
+                          step->command.real, &affine);
+}
+
+static bool layer_norm_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    return for_each_row(step, share, layer_norm_row);
 }
 
 static bool softmax_check(const hl_wire_command *command, uint32_t workers) {
@@ -82,5 +105,6 @@ static bool rope_run(const hl_step *step, hl_share *share, const hl_worker *work
 }
 
 const hl_dsp_op hl_dsp_rms_norm = {2, 3, rms_norm_check, rms_norm_run, 0, false};
+const hl_dsp_op hl_dsp_layer_norm = {2, 4, layer_norm_check, .run = layer_norm_run};
 const hl_dsp_op hl_dsp_softmax = {2, 3, softmax_check, softmax_run, 0, false};
 const hl_dsp_op hl_dsp_rope = {4, 4, rope_check, rope_run, 0, false};

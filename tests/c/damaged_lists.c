@@ -17,6 +17,7 @@ typedef struct subject {
     uint8_t *list;
     size_t list_bytes;
     hl_storage *storage;
+    bool is_input[MAX_BINDINGS];
     struct {
         hl_wire_run header;
         hl_wire_place places[MAX_BINDINGS];
@@ -57,6 +58,7 @@ static subject make_subject(const fixture *f, const hl_case *c) {
     OK(hl_lower(&draft, &err));
     OK(hl_schedule(&draft, &err));
     s.list = hl_draft_encode(&draft, &s.list_bytes);
+    assert_true(draft.regions.count <= MAX_BINDINGS);
     s.run.header.place_count = (uint32_t)draft.regions.count;
     uint32_t bytes = GAP;
     for (size_t i = 0; i < draft.regions.count; i++) {
@@ -65,10 +67,16 @@ static subject make_subject(const fixture *f, const hl_case *c) {
     }
     OK(hl_storage_create(s.session, bytes, &s.storage, &err));
     OK(hl_storage_map(s.storage, &err));
-    for (size_t i = 0; i < draft.regions.count; i++)
+    memset(s.storage->memory, PATTERN, s.storage->bytes);
+    for (size_t i = 0; i < draft.regions.count; i++) {
+        const hl_region *region = &draft.regions.items[i];
         s.run.places[i].mapping = s.storage->mapping;
-    free(draft.regions.items);
-    free(draft.commands.items);
+        s.is_input[i] = region->node && region->node->op == HL_OP_LOAD;
+        if (region->constant)
+            memcpy(s.storage->memory + s.run.places[i].offset, region->constant->data,
+                   region->bytes);
+    }
+    hl_draft_release(&draft);
     hl_graph_destroy(layout.graph);
     return s;
 }
@@ -164,12 +172,11 @@ static void close_after_a_run(fixture *f) {
 static void try_mutants(const fixture *f, const hl_case *c) {
     const subject s = make_subject(f, c);
     // Zeros are in range as indices, but a stray write of them would not show, so the gaps have a
-    // pattern. So have the bindings, unless the list then fails.
-    uint8_t *before = memset(test_malloc(s.storage->bytes), PATTERN, s.storage->bytes);
-    memcpy(s.storage->memory, before, s.storage->bytes);
+    // pattern. So have the inputs, unless the list then fails.
+    uint8_t *before = memcpy(test_malloc(s.storage->bytes), s.storage->memory, s.storage->bytes);
     if (!try_list(&s, false, false, before)) {
         for (uint32_t i = 0; i < s.run.header.place_count; i++)
-            if (bindings_of(s.list)[i].role == HL_WIRE_READ_ONLY)
+            if (s.is_input[i])
                 memset(before + s.run.places[i].offset, 0, bindings_of(s.list)[i].bytes);
         memcpy(s.storage->memory, before, s.storage->bytes);
     }

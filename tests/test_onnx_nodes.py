@@ -1,0 +1,36 @@
+"""ONNX's own node tests. Arguments such as shapes and axes arrive at run time, as ONNX has them."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+from programs import PROVIDER, SANITIZED, run
+
+RUNNER = Path(__file__).with_name("onnx_nodes.py")
+
+
+def count_outcomes(*arguments, **variables):
+    lines = run(sys.executable, RUNNER, *arguments, **variables).stdout.splitlines()
+    outcomes = dict(map(json.loads, lines))
+    faults = {name: o for name, o in outcomes.items() if o.startswith(("wrong", "failed"))}
+    assert not faults
+    return Counter(outcomes.values())
+
+
+def test_node_tests():
+    counts = count_outcomes(PROVIDER, "hvx")
+    assert counts["right"] >= 1250
+    assert counts["right"] + counts["right, with no work"] >= 1303
+
+
+def test_node_tests_under_sanitizers():
+    """Python is not built with ASan, so its runtime is loaded first, with the C++ library whose
+    exceptions it intercepts. Python's own leaks would drown ours."""
+    libraries = [run("cc", f"-print-file-name={n}").stdout for n in ("libasan.so", "libstdc++.so")]
+    counts = count_outcomes(
+        *(SANITIZED / "lib" / PROVIDER.name, "reference", 5),
+        LD_PRELOAD=" ".join(map(str.strip, libraries)),
+        ASAN_OPTIONS="detect_leaks=0",
+    )
+    assert counts["right"] >= 250

@@ -1,6 +1,6 @@
 #include "dsp/kernels/convert.h"
 
-#include "dsp/kernels/f32.h"
+#include "dsp/kernels/groups.h"
 #include "dsp/kernels/map.h"
 
 void hl_copy_hvx(void *y, const void *x, size_t bytes) {
@@ -29,6 +29,11 @@ void hl_copy_strided_scalar(void *y, size_t y_stride, const void *x, size_t x_st
             *(uint32_t *)(to + i * y_stride) = *(const uint32_t *)(from + i * x_stride);
         return;
     }
+    if (unit_bytes == 1) {
+        for (size_t i = 0; i < count; i++)
+            to[i * y_stride] = from[i * x_stride];
+        return;
+    }
     for (size_t at = 0; at < unit_bytes; at += sizeof(uint16_t))
         for (size_t i = 0; i < count; i++)
             *(uint16_t *)(to + i * y_stride + at) = *(const uint16_t *)(from + i * x_stride + at);
@@ -43,7 +48,8 @@ static void f32_from_f16_hvx(void *y, const void *x, size_t count) {
 }
 
 HL_INLINE hl_vec i32_lanes(const void *x, size_t i) {
-    return hl_f32_from_fixed(hl_load((const int32_t *)x + i), hl_splat(HL_PACK_BIAS));
+    const hl_wire_fixed one = {.factors = {1 << 30}, .shift = HL_PACK_BIAS + 2};
+    return hl_scale_to_f32(hl_load((const int32_t *)x + i), &one);
 }
 
 static void f32_from_i32_hvx(void *y, const void *x, size_t count) {
@@ -102,15 +108,29 @@ static void q8_0_from_f32_scalar(void *y, const void *x, size_t count) {
         hl_q8_0_encode((const float *)x + i * HL_BLOCK, (hl_block_q8_0 *)y + i);
 }
 
+static void f32_from_i64_scalar(void *y, const void *x, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        ((float *)y)[i] = (float)((const int64_t *)x)[i];
+}
+
+// The instruction saturates, where a cast would be undefined.
+static void i64_from_f32_scalar(void *y, const void *x, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const float number = ((const float *)x)[i];
+        ((int64_t *)y)[i] =
+            __builtin_isnan(number) ? 0 : __builtin_HEXAGON_F2_conv_sf2d_chop(number);
+    }
+}
+
 hl_convert_fn *hl_converter(uint32_t y_type, uint32_t x_type) {
     static hl_convert_fn *const to_f32[HL_WIRE_TYPE_COUNT] = {
-        [HL_WIRE_F16] = f32_from_f16_hvx,
-        [HL_WIRE_I32] = f32_from_i32_hvx,
-        [HL_WIRE_Q4_0] = f32_from_q4_0_hvx,
+        [HL_WIRE_F16] = f32_from_f16_hvx,    [HL_WIRE_I32] = f32_from_i32_hvx,
+        [HL_WIRE_I64] = f32_from_i64_scalar, [HL_WIRE_Q4_0] = f32_from_q4_0_hvx,
         [HL_WIRE_Q8_0] = f32_from_q8_0_hvx,
     };
     static hl_convert_fn *const from_f32[HL_WIRE_TYPE_COUNT] = {
         [HL_WIRE_F16] = f16_from_f32_hvx,
+        [HL_WIRE_I64] = i64_from_f32_scalar,
         [HL_WIRE_Q4_0] = q4_0_from_f32_scalar,
         [HL_WIRE_Q8_0] = q8_0_from_f32_scalar,
     };

@@ -69,6 +69,12 @@ HL_INLINE hl_pred hl_first_bytes(size_t bytes) {
     return Q6_Q_vsetq2_R((int32_t)hl_min_u32(bytes, HL_VECTOR_BYTES));
 }
 
+// Byte i is i.
+HL_INLINE hl_vec hl_byte_numbers(void) {
+    return Q6_Vb_vsub_VbVb(Q6_Vb_prefixsum_Q(hl_first_bytes(HL_VECTOR_BYTES)),
+                           hl_splat(0x01010101));
+}
+
 HL_INLINE hl_vec hl_load(const void *address) {
     return *(const HVX_UVector *)address;
 }

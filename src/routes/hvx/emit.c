@@ -4,12 +4,11 @@
 
 #include "src/routes/hvx/storage.h"
 
+// Kernels loop over axes 0 and 1, so a shorter axis 1 gives way to a longer one.
+enum { LEAST_ROWS = 16 };
+
 static uint32_t axis_units(const hl_wire_tensor *t, int axis) {
     return axis == 0 ? hl_wire_units(t->type, t->dims[0]) : t->dims[axis];
-}
-
-static bool has_rows(const hl_wire_tensor *t) {
-    return t->strides[0] == hl_wire_unit_bytes(t->type);
 }
 
 static void check_size(hl_emitter *e, uint64_t bytes) {
@@ -87,61 +86,83 @@ static bool continues(const hl_wire_command *command, int inner, int outer) {
     return true;
 }
 
-void hl_emit_elementwise(hl_emitter *e, const char *kernel, hl_wire_command command) {
+static void merge_axes(hl_wire_command *command) {
     for (int inner = 0, outer = 1; outer < HL_WIRE_RANK; outer++) {
-        const bool merges = continues(&command, inner, outer);
+        const bool merges = continues(command, inner, outer);
         inner += !merges;
-        for (hl_wire_tensor *t = command.operands;
-             inner != outer && t < command.operands + command.operand_count; t++) {
+        for (hl_wire_tensor *t = command->operands;
+             inner != outer && t < command->operands + command->operand_count; t++) {
             if (!merges)
                 t->strides[inner] = t->strides[outer];
             t->dims[inner] *= t->dims[outer];
             t->dims[outer] = 1;
         }
     }
+}
+
+void hl_emit_elementwise(hl_emitter *e, const char *kernel, hl_wire_command command) {
+    merge_axes(&command);
     hl_emit(e, kernel, command);
 }
 
-static const char *conversion_kernel(uint32_t y_type, uint32_t x_type) {
-    return y_type == x_type             ? "copy_hvx"
-           : hl_wire_is_blocked(y_type) ? "quantize_scalar"
-                                        : "convert_hvx";
+void hl_swap_axes(hl_wire_command *command, int a, int b) {
+    for (hl_wire_tensor *t = command->operands; t < command->operands + command->operand_count;
+         t++) {
+        const hl_wire_tensor old = *t;
+        t->dims[a] = old.dims[b];
+        t->dims[b] = old.dims[a];
+        t->strides[a] = old.strides[b];
+        t->strides[b] = old.strides[a];
+    }
 }
 
-// One command: a conversion between rows, or a move between any strides.
-static hl_wire_tensor emit_step(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x) {
-    const char *kernel =
-        has_rows(&y) && has_rows(&x) ? conversion_kernel(y.type, x.type) : "copy_strided_scalar";
-    hl_emit_elementwise(
-        e, kernel, (hl_wire_command){.op = HL_WIRE_COPY, .operand_count = 2, .operands = {y, x}});
-    return y;
+uint64_t hl_axis_rank(const hl_wire_tensor *t, int axis) {
+    return t->dims[axis] == 1      ? UINT64_MAX
+           : t->strides[axis] == 0 ? UINT64_MAX - 1
+                                   : t->strides[axis];
 }
 
-static hl_wire_tensor emit_dense(hl_emitter *e, hl_wire_tensor x, uint32_t type) {
-    return emit_step(e, hl_emit_temporary(e, type, x.dims), x);
+void hl_sort_axes(hl_wire_command *command) {
+    hl_wire_tensor *const y = command->operands, *const end = y + command->operand_count;
+    const int first = hl_wire_is_blocked(y[0].type) || hl_wire_is_blocked(y[1].type);
+    for (int next = first + 1; next < HL_WIRE_RANK; next++)
+        for (int axis = next; axis > first && hl_axis_rank(y, axis) < hl_axis_rank(y, axis - 1);
+             axis--)
+            hl_swap_axes(command, axis, axis - 1);
+    for (hl_wire_tensor *t = y; t < end; t++)
+        t->strides[0] = axis_units(t, 0) == 1 ? hl_wire_unit_bytes(t->type) : t->strides[0];
+    merge_axes(command);
+    for (int axis = 2; axis < HL_WIRE_RANK; axis++)
+        if (y->dims[1] < LEAST_ROWS && y->dims[axis] > y->dims[1])
+            hl_swap_axes(command, 1, axis);
 }
 
-hl_wire_tensor hl_as_convertible(hl_emitter *e, hl_wire_tensor x, uint32_t type) {
-    if (!has_rows(&x))
-        x = emit_dense(e, x, x.type);
-    return x.type == type || x.type == HL_WIRE_F32 || type == HL_WIRE_F32
-               ? x
-               : emit_dense(e, x, HL_WIRE_F32);
+hl_wire_tensor hl_around_axis(hl_wire_tensor dense, int axis) {
+    uint32_t sides[] = {1, dense.dims[axis], 1, 1}, stride = hl_wire_unit_bytes(dense.type);
+    for (int other = 0; other < HL_WIRE_RANK; other++)
+        sides[other < axis ? 0 : 2] *= other == axis ? 1 : dense.dims[other];
+    for (int i = 0; i < HL_WIRE_RANK; stride *= sides[i++]) {
+        dense.dims[i] = sides[i];
+        dense.strides[i] = stride;
+    }
+    return dense;
 }
 
-hl_wire_tensor hl_as_rows(hl_emitter *e, hl_wire_tensor x, uint32_t type) {
-    x = hl_as_convertible(e, x, type);
-    return x.type == type ? x : emit_dense(e, x, type);
+hl_wire_tensor hl_emit_turned(hl_emitter *e, hl_wire_tensor t) {
+    const hl_wire_tensor dense =
+        hl_emit_temporary(e, t.type, (uint32_t[]){t.dims[0], t.dims[2], t.dims[1], 1});
+    t.binding = dense.binding;
+    t.offset = 0;
+    t.strides[0] = dense.strides[0];
+    t.strides[1] = dense.strides[2];
+    t.strides[2] = dense.strides[1];
+    return t;
 }
 
-hl_wire_tensor hl_as_dense(hl_emitter *e, hl_wire_tensor x) {
-    return hl_is_dense(&x) ? x : emit_dense(e, x, x.type);
-}
-
-void hl_emit_copy(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x) {
-    if (x.type != y.type)
-        x = has_rows(&y) ? hl_as_convertible(e, x, y.type) : hl_as_rows(e, x, y.type);
-    emit_step(e, y, x);
+hl_wire_tensor hl_long_rows(hl_wire_tensor turned) {
+    turned.dims[0] *= turned.dims[2];
+    turned.dims[2] = 1;
+    return turned;
 }
 
 hl_wire_tensor hl_broadcast(hl_wire_tensor x, const uint32_t dims[HL_WIRE_RANK], int first_axis) {

@@ -131,6 +131,28 @@ def test_branches_run_on_the_npu():
     assert list(session.declined()) == ["choice"]
 
 
+@pytest.mark.parametrize("alone", [False, True])
+def test_functions_of_the_model_are_inlined_and_not_declined(alone):
+    g = Graph()
+    x = g.input(np.float32([1, -2]))
+    g.add("Twice", x if alone else g.add("Relu", x), domain="local")
+    model = g.model()
+    body = [helper.make_node("Add", ["x", "x"], ["y"])]
+    model.functions.append(
+        helper.make_function("local", "Twice", "x", "y", body, model.opset_import)
+    )
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    with npu(model, strict=True) as session:
+        assert_agree(session.run(g.feeds), on_cpu(model, g.feeds))
+
+
+def test_op_that_onnx_runtime_expands_after_placement():
+    g = Graph()
+    g.add("Neg", g.add("Bernoulli", g.add("Relu", g.input(np.float32([1, -2])))))
+    with npu(g.model(), fallback=True) as session:
+        assert sorted(session.run(g.feeds)[0]) == [-1, 0]
+
+
 def test_long_graph_is_one_call():
     g = Graph()
     x = g.input(np.zeros(3, np.int32))

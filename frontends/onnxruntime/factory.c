@@ -8,6 +8,7 @@ enum { QUALCOMM_VENDOR_ID = 0x5143 };
 typedef struct factory {
     OrtEpFactory base;
     OrtHardwareDevice *npu;
+    const char *runtime_version;
 } factory;
 
 static const char *get_name(const OrtEpFactory *base) {
@@ -46,7 +47,8 @@ static OrtStatus *create_session(OrtEpFactory *base, const OrtHardwareDevice *co
                                  OrtEp **out_provider) {
     ox_session *session;
     hl_error err;
-    const hl_status status = ox_session_create(options, &session, &err);
+    const hl_status status =
+        ox_session_create(options, ((factory *)base)->runtime_version, &session, &err);
     *out_provider = (OrtEp *)session;
     return ox_to_ort(status, &err);
 }
@@ -95,6 +97,7 @@ OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *api, const OrtL
                                 .ReleaseEp = release_session,
                                 .CreateDataTransfer = create_no_transfer,
                                 .IsStreamAware = has_streams};
+    made->runtime_version = api->GetVersionString();
     OrtStatus *status = ort->GetEpApi()->CreateHardwareDevice(
         OrtHardwareDeviceType_NPU, QUALCOMM_VENDOR_ID, 0, "Qualcomm", NULL, &made->npu);
     if (status) {

@@ -116,15 +116,16 @@ static hl_status follow_readers(const placer *p, hl_error *err) {
     return HL_OK;
 }
 
-hl_status ox_place(ox_model *model, const char *route, ox_placement **out_placements,
-                   hl_error *err) {
+hl_status ox_place(ox_model *model, const char *route, const char *refusal,
+                   ox_placement **out_placements, hl_error *err) {
     const placer p = {model, ox_arena_take(&model->arena, model->node_count, sizeof *p.placements),
                       ox_arena_take(&model->arena, model->node_count, sizeof *p.computed)};
-    *out_placements = p.placements;
     if (!p.placements || !p.computed)
         return ox_no_memory(err);
     for (size_t i = 0; i < model->node_count; i++) {
-        if (!model->nodes[i].taken)
+        if (!model->nodes[i].taken && refusal)
+            p.placements[i].reason = refusal;
+        else if (!model->nodes[i].taken)
             OX_TRY(decide(&p, &model->nodes[i], route, err));
         set_stage(&p, &model->nodes[i]);
     }
@@ -132,5 +133,6 @@ hl_status ox_place(ox_model *model, const char *route, ox_placement **out_placem
     // A constant that has gone to the CPU may have had its own input made on the NPU.
     for (size_t i = 0; i < model->node_count; i++)
         set_stage(&p, &model->nodes[i]);
+    *out_placements = p.placements;
     return HL_OK;
 }

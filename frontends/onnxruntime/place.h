@@ -10,9 +10,9 @@ typedef struct ox_placement {
     uint32_t stage;     // The accepted nodes of one stage are one partition.
 } ox_placement;
 
-// Gives an entry for each node, in the model's arena.
-hl_status ox_place(ox_model *model, const char *route, ox_placement **out_placements,
-                   hl_error *err);
+// Gives an entry for each node, in the model's arena. A `refusal` is a reason to decline all.
+hl_status ox_place(ox_model *model, const char *route, const char *refusal,
+                   ox_placement **out_placements, hl_error *err);
 
 // HL_OK if the route takes the node at any sizes that the model allows. HL_UNSUPPORTED if not.
 hl_status ox_try_node(const ox_node *node, const char *route, hl_error *reason);

@@ -27,9 +27,13 @@ static ox_tensor mean(ox_builder *b) {
 
 static ox_tensor power(ox_builder *b) {
     const ox_tensor x = ox_input(b, 0), exponent = ox_input(b, 1);
-    double number;
-    if (exponent.rank <= x.rank && ox_is_number(b, exponent, &number) && number == 2)
-        return ox_mul(b, x, x);
+    double number = NAN;
+    if (exponent.rank <= x.rank)
+        ox_is_number(b, exponent, &number);
+    if (number == 2 || number == 3)
+        return ox_mul(b, number == 2 ? x : ox_mul(b, x, x), x);
+    if (number == 0.5)
+        return ox_unary(b, HL_SQRT, x);
     if (x.type == HL_F32 || exponent.type != HL_F32)
         return ox_binary(b, HL_POW, x, ox_cast(b, exponent, x.type));
     // The result is cut to an integer, so a whole power must not come out a little short.

@@ -43,7 +43,7 @@ static ox_tensor squeeze(ox_builder *b) {
     const ox_tensor x = ox_input(b, 0);
     const ox_ints listed = ox_argument(b, "axes", 1);
     uint32_t axes = ox_axis_set(b, listed, x.rank);
-    for (int axis = 0; listed.count == 0 && axis < x.rank; axis++)
+    for (int axis = 0; listed.count == 0 && axis < x.rank && axis < HL_MAX_RANK; axis++)
         axes |= (uint32_t)(x.dims[axis] == 1) << axis;
     return ox_remove_axes(b, x, axes);
 }

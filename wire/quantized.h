@@ -32,6 +32,7 @@ typedef struct hl_wire_fixed {
     X(truncate_4, 4, 4, 1)          \
     X(quantize_1, 1, 4, 1)          \
     X(quantize_2, 2, 4, 1)          \
+    X(dequantize_narrow, 4, 1, 1)   \
     X(dequantize_1, 4, 1, 1)        \
     X(dequantize_2, 4, 2, 1)        \
     X(requantize_narrow, 1, 1, 1)   \

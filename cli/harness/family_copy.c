@@ -4,6 +4,8 @@
 enum { TO, LAYOUT, EXPONENT };         // The parameters of a conversion.
 enum { AXIS, GAP = AXIS, OTHER_SIZE }; // Those of the rest.
 
+enum { HUGE_EXPONENT = 100 };
+
 // How the operand of a conversion, or its result, lies in memory.
 typedef enum layout {
     DENSE,
@@ -86,11 +88,14 @@ static hl_tolerance quantize_tolerance(const hl_case *c) {
 
 static hl_value dequantize(hl_layout *l) {
     const hl_value x = operand(l, l->c->type, 0);
-    return hl_case_dequantize(l, x, hl_random_scale(l, l->c->type, l->c->params[EXPONENT]));
+    hl_case_scale scale = hl_random_scale(l, l->c->type, l->c->params[EXPONENT]);
+    if (l->c->flags & HL_CASE_OTHER && l->c->params[EXPONENT] == HUGE_EXPONENT) // Most overflow.
+        scale.scale = ldexpf(scale.scale, 33);
+    return hl_case_dequantize(l, x, scale);
 }
 
 static void sweep_scales(hl_sweep *s) {
-    static const int exponents[] = {0, -3, 7, -90, 100};
+    static const int exponents[] = {0, -3, 7, -90, HUGE_EXPONENT};
     for (size_t i = 0; i < 96; i++)
         hl_sweep_next(s, conversion(i, HL_CYCLE(narrow, i / 24), HL_F32, HL_CYCLE(exponents, i)));
 }

@@ -99,6 +99,29 @@ HL_INLINE hl_group dequantize(const hl_vec *x, const hl_vec *unused, const void 
     return y;
 }
 
+// A byte times a significand of 24 bits just fits in a word.
+HL_INLINE hl_vec scale_byte(hl_vec x, const hl_wire_fixed *p) {
+    const hl_vec product =
+        Q6_Vw_vmpyie_VwVuh(hl_splat((uint32_t)p->factors[0] >> 7), Q6_Vw_vabs_Vw(x));
+    const hl_vec zeros = Q6_Vuw_vcl0_Vuw(product), full = Q6_Vw_vasl_VwVw(product, zeros);
+    const hl_vec under_half = hl_add(hl_min(hl_and(full, 0x100), 1), 0x7f); // Or half, if odd.
+    const hl_vec rounded = Q6_Vuw_vlsr_VuwR(Q6_Vuw_vavg_VuwVuw(full, under_half), 7);
+    const hl_vec field = Q6_Vw_vsub_VwVw(hl_splat((uint32_t)p->shift - 24), zeros);
+    const hl_vec magnitude = Q6_Vw_vaslacc_VwVwR(rounded, field, 23);
+    return hl_f32_with_sign(Q6_V_vand_QnV(Q6_Q_vcmp_eq_VwVw(x, Q6_V_vzero()), magnitude), x);
+}
+
+HL_INLINE hl_group dequantize_narrow(const hl_vec *x, const hl_vec *unused, const void *parameters,
+                                     size_t y_bytes, size_t x_bytes) {
+    const hl_wire_fixed *p = parameters;
+    const hl_words words = load_words(x, 1, hl_splat(p->x_flip));
+    hl_group y;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        y.v[i] = scale_byte(Q6_Vw_vsub_VwVw(words.v[i], hl_splat((uint32_t)p->zeros[0])), p);
+    return y;
+}
+
 HL_FIXED_KERNEL(resize_1_from_2, shrink, 1, 2, 1, 2)
 HL_FIXED_KERNEL(resize_1_from_4, shrink, 1, 4, 1, 1)
 HL_FIXED_KERNEL(resize_2_from_4, shrink, 2, 4, 1, 1)
@@ -110,7 +133,8 @@ HL_FIXED_KERNEL(resize_8_from_4, grow, 8, 4, 1, 1)
 HL_FIXED_KERNEL(truncate_1, truncate, 1, 4, 1, 1)
 HL_FIXED_KERNEL(truncate_2, truncate, 2, 4, 1, 1)
 HL_FIXED_KERNEL(truncate_4, truncate, 4, 4, 1, 1)
-HL_FIXED_KERNEL(quantize_1, quantize, 1, 4, 1, 2)
+HL_FIXED_KERNEL(quantize_1, quantize, 1, 4, 1, 4)
 HL_FIXED_KERNEL(quantize_2, quantize, 2, 4, 1, 2)
+HL_FIXED_KERNEL(dequantize_narrow, dequantize_narrow, 4, 1, 1, 2)
 HL_FIXED_KERNEL(dequantize_1, dequantize, 4, 1, 1, 1)
 HL_FIXED_KERNEL(dequantize_2, dequantize, 4, 2, 1, 1)

@@ -19,5 +19,7 @@ hl_groups_fn hl_quantize_1_hvx, hl_quantize_2_hvx;
 
 // To float32: x - zeros[0], scaled as by hl_scale_to_f32.
 hl_groups_fn hl_dequantize_1_hvx, hl_dequantize_2_hvx;
+// The same from bytes, where no result overflows.
+hl_groups_fn hl_dequantize_narrow_hvx;
 
 #endif

@@ -1,5 +1,6 @@
 #include "src/routes/hvx/fixed_point.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
@@ -175,7 +176,9 @@ static hl_fixed_kernel resizer(const hl_wire_tensor *y, const hl_wire_tensor *x)
 hl_fixed_kernel hl_fixed_conversion(const hl_wire_tensor *y, const hl_wire_tensor *x) {
     hl_fixed_kernel k = {0};
     if (y->type == HL_WIRE_F32 && is_narrow(x)) {
-        k.kind = size_of(x) == 1 ? HL_STREAM_dequantize_1 : HL_STREAM_dequantize_2;
+        k.kind = size_of(x) == 2            ? HL_STREAM_dequantize_2
+                 : x->scale < FLT_MAX / 256 ? HL_STREAM_dequantize_narrow
+                                            : HL_STREAM_dequantize_1;
         k.parameters = hl_fixed_scaler(x->scale != 0 ? x->scale : 1);
         k.parameters.zeros[0] = zero_of(x);
         k.parameters.x_flip = flip_of(x);

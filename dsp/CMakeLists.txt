@@ -1,5 +1,5 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-foreach(family attention matmul)
+foreach(family attention conv matmul)
     set(header ${CMAKE_CURRENT_BINARY_DIR}/${family}_loops.h)
     add_custom_command(OUTPUT ${header}
         COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/loops/generate.py ${family} ${header}

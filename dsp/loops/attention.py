@@ -31,7 +31,7 @@ def start(job: str, form: Form, parameters: str) -> tuple[Body, Value, Source | 
 def converter(b: Body, headroom: str) -> Source:
     """As hl_f16_to_fixed. Loading twice, forwarded, takes less than loading once."""
     source, again = (b.variable("r", name, changes=True) for name in ("source", "again"))
-    b.stride = b.variable("r", "stride")
+    b.strides = [b.variable("r", "stride")]
     top = b.variable("v", "top")
     mask, one, fifteen = (b.variable("v", f"hl_splat_h({n})") for n in ("0x7c00", "0x400", "15"))
     factor, ten = b.variable("r", f"0x01010101 << {headroom}"), b.constant(10)
@@ -143,7 +143,7 @@ def peak() -> Body:
         b.variable("r", "source", changes=True),
         b.variable("v", "*peak", changes=True),
     )
-    b.stride = b.variable("r", "stride")
+    b.strides = [b.variable("r", "stride")]
     mask = b.variable("v", "hl_splat_h(0x7c00)")
     for _ in range(8):
         field = b.vector(Unit.ALU, f"{{0}} = vand({FORWARDED}, {{1}})", mask)

@@ -60,7 +60,7 @@ class Body:
     steps: list[list[Instruction]] = field(default_factory=list)  # A step shares one packet.
     variables: dict[Value, tuple[str, str]] = field(default_factory=dict)  # Constraint and C text.
     constants: dict[int, Value] = field(default_factory=dict)
-    stride: Value | None = None
+    strides: list[Value] = field(default_factory=list)  # What m0 and m1 hold.
 
     def variable(self, bank: str, expression: str, *, changes: bool = False) -> Value:
         value = Value(bank, name=f"%[x{len(self.variables)}]")

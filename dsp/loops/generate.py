@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 
 import attention
+import conv
 import matmul
 from body import FORWARDED, Body, Value
 from schedule import Schedule, least_period, schedule
 
-FAMILIES = {"attention": attention.bodies, "matmul": matmul.bodies}
+FAMILIES = {"attention": attention.bodies, "conv": conv.bodies, "matmul": matmul.bodies}
 
 
 def register_name(plan: Schedule, value: Value) -> str:
@@ -32,11 +33,11 @@ def packets(body: Body, plan: Schedule, periods: set[int]) -> list[str]:
 def assembly(body: Body, plan: Schedule) -> list[str]:
     """The first iteration's start, a loop in which each ends as the next starts, and the end."""
     setup = [f"{value.name} = #{number}" for number, value in body.constants.items()]
-    stride = [f"m0 = {body.stride.name}"] if body.stride else []
+    strides = [f"m{i} = {value.name}" for i, value in enumerate(body.strides)]
     loop = packets(body, plan, {0, 1})
     loop[-1] += ":endloop0"
     return [
-        *stride,
+        *strides,
         "{ " + "; ".join(["loop0(1f, %[more])", "p0 = cmp.eq(%[more], #0)", *setup[:1]]) + " }",
         *setup[1:],
         *packets(body, plan, {0}),
@@ -58,7 +59,7 @@ def function(body: Body) -> str:
         )
     used = {f"{v.bank}{r + i}" for v, r in plan.registers.items() for i in range(v.width)}
     used |= {value.name for value in body.constants.values()}
-    clobbers = [*sorted(used), FORWARDED, "p0", "m0", "lc0", "sa0", "memory"]
+    clobbers = [*sorted(used), FORWARDED, "p0", "m0", "m1", "lc0", "sa0", "memory"]
     return "\n".join(
         [
             f"// {plan.period} packets an iteration; the slots would allow {least_period(body)}.",

@@ -4,7 +4,6 @@
 
 // Weights pass through several forms on the way, so each is freed after its last use.
 hl_status hl_fold_constants(hl_graph *graph, hl_error *err) {
-    HL_TRY(hl_prune(graph, err));
     uint32_t *uses = hl_graph_count_uses(graph);
     hl_status status = uses ? HL_OK : hl_fail_memory(err);
     for (hl_value i = 0; status == HL_OK && i < graph->nodes.count; i++) {
@@ -22,6 +21,5 @@ hl_status hl_fold_constants(hl_graph *graph, hl_error *err) {
         }
     }
     free(uses);
-    HL_TRY(status);
-    return hl_prune(graph, err);
+    return status;
 }

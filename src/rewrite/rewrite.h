@@ -1,4 +1,5 @@
-// Graph to graph passes. None of them turns a node that a route takes into one that it declines.
+// Graph to graph passes. None of them turns a node that a route takes into one that it declines,
+// and each takes time in proportion to the graph.
 #ifndef HL_REWRITE_REWRITE_H
 #define HL_REWRITE_REWRITE_H
 
@@ -7,16 +8,21 @@
 // Runs every pass, and the verifier after each. The graph's aliases must be known.
 hl_status hl_rewrite(hl_graph *graph, hl_error *err);
 
-// Computes all that depends on constants alone, and prunes.
-hl_status hl_fold_constants(hl_graph *graph, hl_error *err);
+// Each pass expects a graph with no unused node, and may leave some.
+typedef hl_status hl_pass(hl_graph *graph, hl_error *err);
 
-// Points the users of a node at an earlier one that computes the same.
-hl_status hl_share_values(hl_graph *graph, hl_error *err);
+hl_pass hl_prune;          // Removes the nodes that no store depends on.
+hl_pass hl_fold_constants; // Computes all that depends on constants alone.
+hl_pass hl_share_values;   // Points the users of a node at an earlier one that computes the same.
+hl_pass hl_recognize;      // Finds SiLU, GELU and norms that are spelt out in simpler ops.
+hl_pass hl_sink_views;     // Has ops work in the order in which their operands lie in memory.
+hl_pass hl_fuse;           // Folds an op into its neighbour, where a kernel does both in one pass.
+hl_pass hl_fuse_attention; // Finds attention on float16 keys and values.
+hl_pass hl_fuse_quantized; // Has ops between a dequantisation and a quantisation work on integers.
+hl_pass hl_tabulate;       // Turns any elementwise function of one byte into a table.
+hl_pass hl_adapt_convs;    // Widens narrow convolutions, and makes matmuls of those with no kernel.
+hl_pass hl_merge_axes;     // Brings ops down to HL_MERGED_RANK axes.
 
-// Folds an elementwise op into the node before it, where a kernel does both in one pass.
-hl_status hl_fuse(hl_graph *graph, hl_error *err);
-
-// Removes the nodes that no store depends on.
-hl_status hl_prune(hl_graph *graph, hl_error *err);
+enum { HL_MERGED_RANK = 4 };
 
 #endif

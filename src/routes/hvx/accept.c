@@ -1,5 +1,6 @@
 #include "src/routes/hvx/lowering.h"
 #include "src/routes/hvx/storage.h"
+#include "wire/filters.h"
 #include "wire/tasks.h"
 
 // One node must leave most of the DSP's addresses to the model.
@@ -17,6 +18,8 @@ static hl_status within(int64_t size, int64_t limit, const char *what, hl_error 
 static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_error *err) {
     const hl_shape *x = hl_graph_shape(graph, node->inputs[0]);
     const hl_node *w = &graph->nodes.items[node->inputs[1]];
+    if (hl_is_integer(x->type))
+        return within(hl_dim(x, -1), hl_filter_most_depth(x->type), "a depth", err);
     HL_TRY(within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err));
     const uint32_t k = (uint32_t)hl_dim(x, -1), n = (uint32_t)hl_dim(&w->shape, -2);
     const bool prepacked = w->op == HL_OP_LOAD && w->kind == 1;
@@ -29,13 +32,32 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
     return within(bytes, MOST_PACKED_BYTES, "its packed operands' size in bytes", err);
 }
 
+// Whether the node can have any rank: hl_merge_axes takes it, or it needs no kernel.
+static bool can_merge_axes(const hl_graph *graph, const hl_node *node) {
+    if (hl_is_blocked(node->shape.type) || node->op == HL_OP_STORE_ROWS ||
+        node->op == HL_OP_GATHER_ROWS)
+        return false;
+    for (int i = 0; i < HL_MAX_INPUTS; i++)
+        if (node->inputs[i] != HL_NO_VALUE &&
+            hl_is_blocked(hl_graph_shape(graph, node->inputs[i])->type))
+            return false;
+    const hl_memory dense = hl_dense_memory(NULL, 0, &node->shape);
+    const hl_shape *w = node->op == HL_OP_MATMUL ? hl_graph_shape(graph, node->inputs[1]) : NULL;
+    for (uint32_t axis = 0; hl_is_access(node) && axis < node->shape.rank; axis++)
+        if (node->shape.dims[axis] > 1 && node->strides[axis] != dense.strides[axis])
+            return false;
+    return !(node->op == HL_OP_LOAD && node->kind == 1) &&
+           (!w || hl_broadcasts(w, &node->shape, w->rank - 2));
+}
+
 hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *err) {
     const hl_shape *y = &node->shape, *x = hl_graph_shape(graph, node->inputs[0]);
     if (node->is_constant)
         return HL_OK;
     if (node->op >= HL_OP_CAST && !hl_lowering_of(node))
         return hl_fail(err, HL_UNSUPPORTED, "there is no kernel for it");
-    HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
+    if (!can_merge_axes(graph, node))
+        HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
     HL_TRY(
         within((int64_t)hl_shape_bytes(y), HL_MAX_STORAGE_BYTES, "a tensor's size in bytes", err));
     if (hl_is_access(node))
@@ -45,6 +67,10 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
     if (node->op == HL_OP_MATMUL)
         return accepts_matmul(graph, node, err);
+    if (node->op == HL_OP_CONV)
+        return within(hl_axes_size(hl_graph_shape(graph, node->inputs[1]), 1, 4),
+                      hl_is_integer(x->type) ? hl_filter_most_depth(x->type) : HL_MAX_DEPTH,
+                      "a filter's size", err);
     if (node->op != HL_OP_ATTENTION)
         return HL_OK;
     const hl_shape *mask = hl_graph_shape(graph, node->inputs[3]);

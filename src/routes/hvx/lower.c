@@ -42,27 +42,13 @@ static bool find_facts(const hl_graph *graph, facts *all) {
     return true;
 }
 
-// Gives a tensor the dims and strides of a node. An axis of one unit keeps a stride that is dense.
-static hl_wire_tensor with_strides(hl_wire_tensor t, const hl_node *node, uint32_t stride_bytes) {
-    const hl_shape *shape = &node->shape;
-    for (uint32_t axis = 0; axis < HL_WIRE_RANK; axis++) {
-        const uint32_t ours = shape->rank - 1 - axis;
-        const bool steps = axis < shape->rank && hl_axis_units(shape, ours) > 1;
-        t.dims[axis] = hl_dims_of(shape).at[axis];
-        t.strides[axis] = steps       ? (uint32_t)node->strides[ours] * stride_bytes
-                          : axis == 0 ? hl_wire_unit_bytes(t.type)
-                                      : 0;
-    }
-    return t;
-}
-
 static hl_wire_tensor access_tensor(lowering *l, const hl_node *node) {
     const uint64_t bytes = (uint64_t)hl_strided_extent(&node->shape, node->strides,
                                                        hl_wire_unit_bytes(node->shape.type));
     const hl_region region = {.kind = HL_REGION_ACCESS, .bytes = bytes, .node = node};
-    return with_strides(
-        hl_emit_region(&l->emitter, region, node->shape.type, hl_dims_of(&node->shape).at), node,
-        1);
+    const hl_wire_tensor dense =
+        hl_emit_region(&l->emitter, region, node->shape.type, hl_dims_of(&node->shape).at);
+    return node->shape.rank > HL_WIRE_RANK ? dense : hl_with_strides(dense, node, 1);
 }
 
 static hl_wire_tensor lower_load(lowering *l, hl_value value) {
@@ -97,7 +83,9 @@ static bool redirect_result(lowering *l, hl_value store, hl_wire_tensor memory) 
         if (nodes[x].inputs[0] + 1 != x || l->facts[x - 1].uses != 1 ||
             !hl_is_dense(&l->values[x - 1].tensor))
             return false;
-    } while (nodes[--x].op == HL_OP_VIEW);
+        x--;
+    } while (nodes[x].op == HL_OP_VIEW &&
+             l->facts[x].first_command == l->facts[store].first_command);
     const hl_wire_tensor *result = &l->values[nodes[store].inputs[0]].tensor;
     const hl_draft *draft = l->emitter.draft;
     const hl_region *region = &draft->regions.items[result->binding];
@@ -124,6 +112,7 @@ static bool redirect_result(lowering *l, hl_value store, hl_wire_tensor memory) 
 
 hl_lower_fn *hl_lowering_of(const hl_node *node) {
     static hl_lower_fn *const plain[HL_OP_COUNT] = {
+        [HL_OP_VIEW] = hl_lower_view,
         [HL_OP_CAST] = hl_lower_cast,
         [HL_OP_GATHER_ROWS] = hl_lower_gather_rows,
         [HL_OP_UNARY] = hl_lower_elementwise,
@@ -175,10 +164,6 @@ static hl_wire_tensor lower_node(lowering *l, hl_value value) {
     case HL_OP_STORE_ROWS:
         hl_lower_store_rows(e, l->values, node, access_tensor(l, node));
         break;
-    case HL_OP_VIEW:
-        t = hl_as_dense(e, l->values[node->inputs[0]].tensor);
-        t.offset += (uint32_t)node->offset * hl_wire_unit_bytes(t.type);
-        return with_strides(t, node, hl_wire_unit_bytes(t.type));
     default:
         t = hl_lowering_of(node)(e, l->values, node);
         t.scale = 0; // Each user says how it reads the value.

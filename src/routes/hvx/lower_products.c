@@ -1,5 +1,6 @@
 // Chooses the kernels for matmul and attention.
 #include "src/routes/hvx/lowering.h"
+#include "src/routes/hvx/repack.h"
 #include "wire/tasks.h"
 
 // The projections of one input, such as queries, keys and values, share its quantised form.
@@ -28,17 +29,38 @@ static hl_wire_tensor packed_tiles(hl_emitter *e, hl_wire_tensor w) {
     return packed;
 }
 
+static hl_wire_tensor packed_constant(hl_emitter *e, const hl_tensor *w) {
+    const hl_wire_dims dims = hl_dims_of(&w->shape);
+    const uint64_t bytes = hl_packed_weights_bytes(&w->shape);
+    hl_tensor *packed = hl_tensor_allocate(&(hl_shape){HL_U8, 1, {(int64_t)bytes}});
+    if (packed) {
+        hl_pack_weights(packed->data, w->data, &w->shape);
+        hl_tensor_seal(packed);
+    }
+    return hl_emit_tensor(
+        e, packed, HL_WIRE_BYTES,
+        (uint32_t[]){(uint32_t)(bytes / dims.at[2] / dims.at[3]), 1, dims.at[2], dims.at[3]});
+}
+
 hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *node) {
     static const char *const kernels[HL_LAYOUT_COUNT] = {"matmul_w4_hvx", "matmul_w8_hvx",
                                                          "matmul_w16_hvx"};
     hl_placed *x = &values[node->inputs[0]], *w = &values[node->inputs[1]];
-    const bool prepacked = w->tensor.type == HL_WIRE_BYTES;
+    if (hl_wire_is_integer(x->tensor.type))
+        return hl_lower_integer_matmul(e, values, node);
+    const hl_tensor *constant = hl_constant_tensor(e->draft->graph, node->inputs[1]);
+    if (constant && w->packed.dims[0] == 0) {
+        w->packed = packed_constant(e, constant);
+        w->weights_layout = hl_packed_layout(constant->shape.type);
+    }
+    const hl_wire_tensor tiles = constant ? w->packed : w->tensor;
+    const bool prepacked = tiles.type == HL_WIRE_BYTES;
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_MATMUL);
     command.kind = prepacked ? w->weights_layout : HL_LAYOUT_W16;
     command.size = x->tensor.dims[0];
     command.operands[command.operand_count++] = packed_rows(e, values, node, command.kind);
     command.operands[command.operand_count++] =
-        prepacked ? w->tensor : packed_tiles(e, hl_float_rows(e, values, node, 1));
+        prepacked ? tiles : packed_tiles(e, hl_float_rows(e, values, node, 1));
     if (node->inputs[2] != HL_NO_VALUE)
         hl_add_rows(e, &command, hl_f32_rows(e, values, node, 2), command.operands[0].dims);
     hl_emit(e, kernels[command.kind], command);

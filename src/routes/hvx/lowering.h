@@ -9,7 +9,8 @@ typedef struct hl_placed {
     hl_wire_tensor tensor;
     hl_wire_tensor f32_rows;
     hl_wire_tensor packed_rows[HL_LAYOUT_COUNT];
-    uint32_t weights_layout; // Of a tensor of bytes, which is packed weights.
+    hl_wire_tensor packed;   // Of constant weights.
+    uint32_t weights_layout; // Of those, or of a tensor of bytes, which is packed weights.
 } hl_placed;
 
 // Gives the tensor that holds the node's value. `values` are those of the graph so far.
@@ -26,11 +27,15 @@ __attribute__((weak)) hl_lower_fn hl_lower_concat, hl_lower_gather, hl_lower_gat
 // The function for a node, or NULL for one that lower.c places itself.
 hl_lower_fn *hl_lowering_of(const hl_node *node);
 
+// Gives a tensor the dims and strides of a node. An axis of one unit keeps a stride that is dense.
+hl_wire_tensor hl_with_strides(hl_wire_tensor t, const hl_node *node, uint32_t stride_bytes);
+hl_lower_fn hl_lower_view, hl_lower_integer_matmul;
+
 // `table` is the store's memory.
 void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *node,
                          hl_wire_tensor table);
 
-// A shape's dims as the wire has them: innermost first.
+// A shape's dims as the wire has them: innermost first. Any more are merged into the last.
 typedef struct hl_wire_dims {
     uint32_t at[HL_WIRE_RANK];
 } hl_wire_dims;
@@ -39,6 +44,9 @@ static inline hl_wire_dims hl_dims_of(const hl_shape *shape) {
     hl_wire_dims dims;
     for (int axis = 0; axis < HL_WIRE_RANK; axis++)
         dims.at[axis] = (uint32_t)hl_dim(shape, -1 - axis);
+    if (shape->rank > HL_WIRE_RANK)
+        dims.at[HL_WIRE_RANK - 1] =
+            (uint32_t)hl_axes_size(shape, 0, shape->rank - (HL_WIRE_RANK - 1));
     return dims;
 }
 

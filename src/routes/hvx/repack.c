@@ -67,6 +67,21 @@ static void unpack_numbers(const column *c) {
                                   : hl_f32_to_f16((float)*packed_number(c, i) * factor);
 }
 
+static void pack_floats(const column *c) {
+    const float *plain = (const float *)c->plain;
+    uint32_t bits = 0;
+    for (uint32_t i = 0; i < c->k; i++)
+        bits = hl_max_u32(bits, hl_f32_bits(fabsf(plain[i])));
+    const float peak = hl_f32_from_bits(bits);
+    const int exponent = isnormal(peak)   ? ilogbf(peak) + 1 - HL_W16_BITS
+                         : isfinite(peak) ? HL_EXPONENT_ZERO
+                                          : HL_EXPONENT_NAN;
+    const double factor = ldexp(1, -exponent);
+    *half_at(c, hl_tile_lane_at(c->index)) = (int16_t)exponent;
+    for (uint32_t i = 0; isnormal(peak) && i < c->k; i++)
+        *packed_number(c, i) = (int16_t)lrint(plain[i] * factor);
+}
+
 static void pack_column(const column *c) {
     pack_numbers(c);
     for (uint32_t first = 0; c->type == HL_Q4_0 && first < c->k; first += HL_BLOCK) {
@@ -101,7 +116,7 @@ static void unpack_column(const column *c) {
 static void for_each_column(uint8_t *plain, uint8_t *packed, const hl_shape *shape,
                             void (*visit)(const column *)) {
     const uint32_t k = (uint32_t)hl_dim(shape, -1), n = (uint32_t)hl_dim(shape, -2);
-    const size_t tile_bytes = hl_tile_bytes(hl_weights_layout(shape->type), k);
+    const size_t tile_bytes = hl_tile_bytes(hl_packed_layout(shape->type), k);
     for (int64_t matrix = 0; matrix < hl_shape_elements(shape) / k / n; matrix++) {
         for (uint32_t row = 0; row < n; row++, plain += hl_row_bytes(shape))
             visit(&(column){plain, packed + row / HL_TILE_COLUMNS * tile_bytes,
@@ -110,9 +125,16 @@ static void for_each_column(uint8_t *plain, uint8_t *packed, const hl_shape *sha
     }
 }
 
+uint64_t hl_packed_weights_bytes(const hl_shape *shape) {
+    const int64_t k = hl_dim(shape, -1), n = hl_dim(shape, -2);
+    return (uint64_t)(hl_shape_elements(shape) / k / n) *
+           hl_packed_matrix_bytes(hl_packed_layout(shape->type), (uint32_t)n, (uint32_t)k);
+}
+
 void hl_pack_weights(uint8_t *packed, const uint8_t *plain, const hl_shape *shape) {
-    memset(packed, 0, hl_weights_bytes(shape));
-    for_each_column((uint8_t *)plain, packed, shape, pack_column);
+    memset(packed, 0, hl_packed_weights_bytes(shape));
+    for_each_column((uint8_t *)plain, packed, shape,
+                    shape->type == HL_F32 ? pack_floats : pack_column);
 }
 
 void hl_unpack_weights(uint8_t *plain, const uint8_t *packed, const hl_shape *shape) {

@@ -60,11 +60,11 @@ void hl_silu_f32_hvx(float *y, const float *x, size_t count) {
 }
 
 void hl_sin_f32_hvx(float *y, const float *x, size_t count) {
-    hl_map(y, count, sin_lanes, x, 2);
+    hl_map(y, count, sin_lanes, x, 4);
 }
 
 void hl_cos_f32_hvx(float *y, const float *x, size_t count) {
-    hl_map(y, count, cos_lanes, x, 2);
+    hl_map(y, count, cos_lanes, x, 4);
 }
 
 typedef struct binary_inputs {
@@ -107,11 +107,11 @@ HL_INLINE hl_vec greater(hl_vec a, hl_vec b) {
 
 BINARY_KERNEL(hl_add_f32_hvx, hl_f32_add, 2)
 BINARY_KERNEL(hl_sub_f32_hvx, hl_f32_sub, 2)
-BINARY_KERNEL(hl_mul_f32_hvx, hl_f32_mul, 2)
-BINARY_KERNEL(hl_div_f32_hvx, hl_f32_div, 2)
-BINARY_KERNEL(hl_swiglu_f32_hvx, swiglu, 2)
-BINARY_KERNEL(hl_min_f32_hvx, lesser, 2)
-BINARY_KERNEL(hl_max_f32_hvx, greater, 2)
+BINARY_KERNEL(hl_mul_f32_hvx, hl_f32_mul, 4)
+BINARY_KERNEL(hl_div_f32_hvx, hl_f32_div, 4)
+BINARY_KERNEL(hl_swiglu_f32_hvx, swiglu, 4)
+BINARY_KERNEL(hl_min_f32_hvx, lesser, 4)
+BINARY_KERNEL(hl_max_f32_hvx, greater, 4)
 
 typedef struct clamp_inputs {
     const float *x;

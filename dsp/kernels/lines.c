@@ -28,27 +28,46 @@ void hl_scan_scalar(hl_line y, hl_line x, uint32_t kind) {
 
 // --- The best k so far are a heap with the worst on top, which most elements fail to beat. ---
 
+// The greater the key, the better. One of 32 bits has its index, inverted, in its low half, so that
+// ties need no test of their own. Only `wide` entries, of 64-bit elements, use the other field.
 typedef struct entry {
-    int64_t key; // The greater, the better.
+    int64_t key;
     uint32_t index;
 } entry;
 
 _Static_assert(sizeof(entry) == HL_TOP_K_ENTRY_BYTES, "the host sizes the heap");
 
-HL_INLINE bool is_worse(entry a, entry b) {
-    return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
+HL_INLINE entry entry_of(int64_t key, uint32_t index, bool wide) {
+    return (entry){wide ? key : (int64_t)((uint64_t)key << 32 | ~index), index};
 }
 
-// Puts `new` into the hole at `at`, or further down.
-static void sift(entry *heap, uint32_t count, uint32_t at, entry new) {
-    for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
-        child +=
-            is_worse(heap[hl_min_u32(child + 1, count - 1)], heap[child]) & (child + 1 < count);
-        if (!is_worse(heap[child], new))
+HL_INLINE bool is_worse(entry a, entry b, bool wide) {
+    return a.key < b.key || (wide && a.key == b.key && a.index > b.index);
+}
+
+HL_INLINE void put(entry *to, entry e, bool wide) {
+    to->key = e.key;
+    if (wide)
+        to->index = e.index;
+}
+
+// Puts `e` into the hole at `at`, or further down.
+HL_INLINE void sift(entry *heap, uint32_t count, uint32_t at, entry e, bool wide) {
+    uint32_t left;
+    while ((left = 2 * at + 1) + 1 < count) {
+        const entry a = heap[left], b = heap[left + 1];
+        const bool right = is_worse(b, a, wide);
+        const entry worse = right ? b : a;
+        if (!is_worse(worse, e, wide))
             break;
-        heap[at] = heap[child];
+        put(&heap[at], worse, wide);
+        at = left + right;
     }
-    heap[at] = new;
+    if (left + 1 == count && is_worse(heap[left], e, wide)) {
+        put(&heap[at], heap[left], wide);
+        at = left;
+    }
+    put(&heap[at], e, wide);
 }
 
 // `flip` is all ones where the least are wanted.
@@ -59,36 +78,48 @@ HL_INLINE int64_t key_of(const void *x, uint32_t type, int32_t flip) {
     return magnitude > 0x7f800000 ? INT32_MAX : (bits ^ flip) < 0 ? -magnitude : magnitude;
 }
 
-HL_INLINE void offer_rest(entry *heap, uint32_t k, hl_line x, uint32_t type, int32_t flip) {
-    int64_t worst = heap[0].key;
-    const uint8_t *next = element(x, k);
-    for (uint32_t i = k; i < x.count; i++, next += x.stride) {
-        const int64_t key = key_of(next, type, flip);
-        if (__builtin_expect(key > worst, 0)) {
-            sift(heap, k, 0, (entry){key, i});
-            worst = heap[0].key;
+// Four elements at a time are tested against the worst, before any is looked at again.
+HL_INLINE uint32_t skip_losers(hl_line x, uint32_t i, int64_t worst, uint32_t type, int32_t flip) {
+    for (const uint8_t *next = element(x, i); x.count - i > 4; i += 4) {
+        int32_t best = INT32_MIN;
+#pragma unroll
+        for (int j = 0; j < 4; j++, next += x.stride)
+            best = __builtin_elementwise_max(best, (int32_t)key_of(next, type, flip));
+        if (best > (int32_t)worst)
+            break;
+    }
+    return i;
+}
+
+HL_INLINE void top_k(hl_line y, hl_line x, int32_t flip, entry *heap, uint32_t type, bool wide) {
+    const uint32_t k = y.count;
+    for (uint32_t i = k; i-- > 0;)
+        sift(heap, k, i, entry_of(key_of(element(x, i), type, flip), i, wide), wide);
+    for (uint32_t i = k; i < x.count;) {
+        i = wide ? i : skip_losers(x, i, heap[0].key >> 32, type, flip);
+        for (const uint32_t end = hl_min_u32(i + 4, x.count); i < end; i++) {
+            const entry next = entry_of(key_of(element(x, i), type, flip), i, wide);
+            if (next.key > heap[0].key)
+                sift(heap, k, 0, next, wide);
         }
+    }
+    for (uint32_t left = k; left-- > 0;) {
+        *(uint32_t *)element(y, left) = wide ? heap[0].index : ~(uint32_t)heap[0].key;
+        sift(heap, left, 0, heap[left], wide);
     }
 }
 
+// The types that scores have get loops of their own.
 void hl_top_k_scalar(hl_line y, hl_line x, bool least, void *heap) {
-    entry *best = heap;
-    const uint32_t k = y.count;
     const int32_t flip = least ? -1 : 0;
-    for (uint32_t i = k; i-- > 0;)
-        sift(best, k, i, (entry){key_of(element(x, i), x.type, flip), i});
-    if (x.type == HL_WIRE_F32) // The types of scores get loops of their own.
-        offer_rest(best, k, x, HL_WIRE_F32, flip);
+    if (x.type == HL_WIRE_F32)
+        top_k(y, x, flip, heap, HL_WIRE_F32, false);
     else if (x.type == HL_WIRE_U8)
-        offer_rest(best, k, x, HL_WIRE_U8, flip);
+        top_k(y, x, flip, heap, HL_WIRE_U8, false);
     else if (x.type == HL_WIRE_U16)
-        offer_rest(best, k, x, HL_WIRE_U16, flip);
+        top_k(y, x, flip, heap, HL_WIRE_U16, false);
     else
-        offer_rest(best, k, x, x.type, flip);
-    for (uint32_t left = k; left-- > 0;) {
-        *(uint32_t *)element(y, left) = best[0].index;
-        sift(best, left, 0, best[left]);
-    }
+        top_k(y, x, flip, heap, x.type, true);
 }
 
 // --- Indexing ---
@@ -108,17 +139,22 @@ HL_INLINE void move(void *y, const void *x, uint32_t bytes) {
                                               : HL_WIRE_I64));
 }
 
-HL_INLINE bool gather(hl_line y, hl_line x, hl_line indices, uint32_t bytes) {
-    const bool wide = indices.type == HL_WIRE_I64;
+// A bad index reads the last element, so that the loop has no branch.
+HL_INLINE bool gather_by(hl_line y, hl_line x, hl_line indices, uint32_t bytes, bool wide) {
+    uint32_t greatest = 0;
     for (uint32_t left = y.count; left > 0; left--) {
         const uint32_t index = index_at(indices.data, wide);
-        if (index >= x.count)
-            return false;
-        move(y.data, element(x, index), bytes);
+        greatest = hl_max_u32(greatest, index);
+        move(y.data, element(x, hl_min_u32(index, x.count - 1)), bytes);
         y.data += y.stride;
         indices.data += indices.stride;
     }
-    return true;
+    return greatest < x.count;
+}
+
+HL_INLINE bool gather(hl_line y, hl_line x, hl_line indices, uint32_t bytes) {
+    return indices.type == HL_WIRE_I64 ? gather_by(y, x, indices, bytes, true)
+                                       : gather_by(y, x, indices, bytes, false);
 }
 
 bool hl_gather_elements_scalar(hl_line y, hl_line x, hl_line indices) {

@@ -14,9 +14,9 @@ hl_unary_fn hl_sin_f32_hvx, hl_cos_f32_hvx;
 hl_unary_fn hl_abs_f32_hvx, hl_neg_f32_hvx, hl_sign_f32_hvx, hl_floor_f32_hvx, hl_ceil_f32_hvx,
     hl_round_f32_hvx;
 hl_unary_fn hl_sqrt_f32_hvx, hl_log_f32_hvx; // These two also take denormal numbers.
-// Within 2 units in the last place.
-hl_unary_fn hl_exp_f32_hvx, hl_sigmoid_f32_hvx, hl_tanh_f32_hvx, hl_erf_f32_hvx,
-    hl_hard_swish_f32_hvx;
+hl_unary_fn hl_hard_swish_f32_hvx;
+// Within 2 units in the last place, and erf within 3.
+hl_unary_fn hl_exp_f32_hvx, hl_sigmoid_f32_hvx, hl_tanh_f32_hvx, hl_erf_f32_hvx;
 // Within 2 units in the last place, plus 5e-8.
 hl_unary_fn hl_gelu_f32_hvx, hl_gelu_tanh_f32_hvx;
 

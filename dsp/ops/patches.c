@@ -3,6 +3,8 @@
 // joined up on the stack. A row that is broadcast is joined up only once.
 #include "dsp/ops/patches.h"
 
+#include "dsp/kernels/rows.h"
+
 enum {
     STAGE_BYTES = 6 << 10,
     OVERRUN_BYTES = 4 * HL_VECTOR_BYTES, // What kernels may touch after a joined input.
@@ -47,8 +49,11 @@ static uint32_t share_out(const hl_wire_command *command, uint8_t *stage, joined
 
 static const void *join(joined *j, const hl_wire_tensor *t, const uint8_t *source, uint32_t rows) {
     if (j->source != source || j->rows < rows) {
-        hl_join_rows_hvx(j->data, source, t->strides[1], row_bytes(t), rows,
-                         t->strides[0] == 0 ? hl_wire_unit_bytes(t->type) : 0);
+        const uint32_t bytes = row_bytes(t);
+        if (t->strides[0] == 0)
+            hl_fill_rows_hvx(j->data, bytes, source, t->strides[1], bytes, rows, hl_wire_unit_bytes(t->type));
+        else
+            hl_stage_rows_hvx(j->data, bytes, source, t->strides[1], bytes, rows);
         j->source = source;
         j->rows = rows;
     }

@@ -51,7 +51,8 @@ static const void *join(joined *j, const hl_wire_tensor *t, const uint8_t *sourc
     if (j->source != source || j->rows < rows) {
         const uint32_t bytes = row_bytes(t);
         if (t->strides[0] == 0)
-            hl_fill_rows_hvx(j->data, bytes, source, t->strides[1], bytes, rows, hl_wire_unit_bytes(t->type));
+            hl_fill_rows_hvx(j->data, bytes, source, t->strides[1], bytes, rows,
+                             hl_wire_unit_bytes(t->type));
         else
             hl_stage_rows_hvx(j->data, bytes, source, t->strides[1], bytes, rows);
         j->source = source;

@@ -41,12 +41,18 @@ static const struct {
     double (*function)(double);
     double ulps, absolute;
 } bounds[] = {
-    {HL_FLOOR, floor, 0, 0},        {HL_CEIL, ceil, 0, 0},
-    {HL_ROUND, rint, 0, 0},         {HL_SQRT, sqrt, 1, 0},
-    {HL_LOG, log, 1, 0},            {HL_EXP, exp, 2, 2 * FLT_MIN},
-    {HL_SIGMOID, sigmoid, 2, 2 * FLT_MIN}, {HL_TANH, tanh, 2, 2 * FLT_MIN},
-    {HL_ERF, erf, 3, 2 * FLT_MIN},  {HL_GELU, gelu, 2, 5e-8},
-    {HL_GELU_TANH, gelu_tanh, 2, 5e-8}, {HL_HARD_SWISH, hard_swish, 1, 2 * FLT_MIN},
+    {HL_FLOOR, floor, 0, 0},
+    {HL_CEIL, ceil, 0, 0},
+    {HL_ROUND, rint, 0, 0},
+    {HL_SQRT, sqrt, 1, 0},
+    {HL_LOG, log, 1, 0},
+    {HL_EXP, exp, 2, 2 * FLT_MIN},
+    {HL_SIGMOID, sigmoid, 2, 2 * FLT_MIN},
+    {HL_TANH, tanh, 2, 2 * FLT_MIN},
+    {HL_ERF, erf, 3, 2 * FLT_MIN},
+    {HL_GELU, gelu, 2, 5e-8},
+    {HL_GELU_TANH, gelu_tanh, 2, 5e-8},
+    {HL_HARD_SWISH, hard_swish, 1, 2 * FLT_MIN},
 };
 
 // Half of the numbers step through all bit patterns, and half lie where the functions curve.
@@ -63,10 +69,12 @@ static void functions_keep_their_bounds_over_all_floats(void **state) {
         for (size_t i = 0; i < COUNT; i++) {
             const double want = bounds[k].function(x[i]);
             const double allowed = bounds[k].ulps * FLT_EPSILON * fabs(want) + bounds[k].absolute;
-            const bool right = isnan(want) ? isnan(y[i])
-                               : isinf((float)want) ? y[i] == (float)want : fabs(y[i] - want) <= allowed;
+            const bool right = isnan(want)          ? isnan(y[i])
+                               : isinf((float)want) ? y[i] == (float)want
+                                                    : fabs(y[i] - want) <= allowed;
             if (!right)
-                fail_msg("kind %d of %.9g is %.9g, and not %.9g", bounds[k].kind, (double)x[i], (double)y[i], want);
+                fail_msg("kind %d of %.9g is %.9g, and not %.9g", bounds[k].kind, (double)x[i],
+                         (double)y[i], want);
         }
     }
 }

@@ -50,7 +50,7 @@ static hl_value binary(hl_layout *l) {
         l, hl_graph_binary(l->graph, (hl_binary)c->op->kind, swapped ? b : a, swapped ? a : b));
 }
 
-// Below 2^-8 of the operands' range, the reference's own rounding to floats would come to steps.
+// Any further, and a step of a mean would be finer than a float's last place in its terms.
 static int32_t exponent_for(hl_type type, size_t i) {
     const int32_t least = type == HL_U8 ? -13 : -6;
     return HL_CYCLE(exponents, i) < least ? least : HL_CYCLE(exponents, i);
@@ -86,9 +86,9 @@ static void sweep_mean(hl_sweep *s) {
 static hl_value softmax(hl_layout *l) {
     const hl_case *c = l->c;
     const hl_value x = hl_case_dequantize(l, hl_case_strided(l, c->flags & HL_CASE_EXTRA ? 5 : 0),
-                                          hl_random_scale(l, c->type, c->params[SHARPNESS]));
+                                          hl_short_scale(l, c->type, c->params[SHARPNESS]));
     const hl_value y =
-        hl_graph_softmax(l->graph, x, HL_NO_VALUE, c->flags & HL_CASE_OTHER ? 0.3f : 1);
+        hl_graph_softmax(l->graph, x, HL_NO_VALUE, c->flags & HL_CASE_OTHER ? 0.375f : 1);
     return hl_graph_quantize(l->graph, y, c->type,
                              ldexpf(1, c->params[EXPONENT]) / (float)(hl_steps_in(c->type) - 1),
                              c->flags & HL_CASE_EXTRA ? 7 : 0);

@@ -30,6 +30,13 @@ static inline hl_case_scale hl_random_scale(hl_layout *l, hl_type type, int expo
     return (hl_case_scale){type, span / (float)steps, least + zero};
 }
 
+// The same with 6 bits, so that the reference dequantises exactly, and judges as exact arithmetic.
+static inline hl_case_scale hl_short_scale(hl_layout *l, hl_type type, int exponent) {
+    hl_case_scale s = hl_random_scale(l, type, exponent);
+    s.scale -= fmodf(s.scale, ldexpf(1, ilogbf(s.scale) - 5));
+    return s;
+}
+
 static inline hl_value hl_case_dequantize(hl_layout *l, hl_value x, hl_case_scale s) {
     return s.type == HL_F32 ? x : hl_graph_dequantize(l->graph, x, s.scale, s.zero);
 }
@@ -40,7 +47,7 @@ static inline hl_value hl_case_quantize(hl_layout *l, hl_value x, hl_case_scale 
 
 // Numbers of the case's type, which span about 1, as floats.
 static inline hl_value hl_case_dequantized(hl_layout *l, hl_value x) {
-    return hl_case_dequantize(l, x, hl_random_scale(l, l->c->type, 0));
+    return hl_case_dequantize(l, x, hl_short_scale(l, l->c->type, 0));
 }
 
 // Rows of the case's type and length, which have `gap` more elements between them.

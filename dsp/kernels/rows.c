@@ -69,6 +69,7 @@ HL_INLINE void copy_phase(column c, size_t bytes) {
         const size_t y_lead = lead_of(c.y), x_lead = lead_of(c.x), turn = x_lead - y_lead;
         const size_t part = hl_min_u32(bytes, HL_VECTOR_BYTES - y_lead);
         column lines = c;
+        // NOLINTNEXTLINE(bugprone-branch-clone): they differ in their assembly.
         if (x_lead + part <= HL_VECTOR_BYTES)
             MOVE_MASKED(lines, y_lead, y_lead + part, turn, "",
                         "v1.tmp = vmem(%[x]++m0); v0 = vror(v1, r7)");

@@ -40,7 +40,7 @@ static void run_chunks(const hl_stream *s, lane *lanes, size_t count, size_t row
 #pragma unroll
         for (size_t i = 0; i < OPERANDS; i++) {
             lane *l = &lanes[i];
-            if (i == OPERANDS - 1 && s->operand_count < OPERANDS)
+            if (i >= s->operand_count)
                 break;
             at[i] = l->stage ? (void *)l->stage : l->rows.data;
             if (i == 0)
@@ -97,7 +97,7 @@ static void stream_row(const hl_stream *s, size_t row, size_t count, hl_vec *sta
         const size_t capacity = share_stage(s, lanes, staged, stage);
         const size_t length =
             hl_min_u32(capacity, staged & 1 ? count : count / HL_GROUP * HL_GROUP);
-        const size_t chunks = count < 2 * length ? 1 : count / length;
+        const size_t chunks = count < 2 * length ? 1 : count / hl_max_u32(length, 1);
         for (size_t i = 0; i < s->operand_count; i++)
             lanes[i].step = lanes[i].fixed ? 0 : length * lanes[i].rows.element_bytes;
         run_chunks(s, lanes, length, 1, chunks);
@@ -134,6 +134,7 @@ static size_t stream_rows(const hl_stream *s, size_t first, size_t count, size_t
 }
 
 void hl_stream_hvx(const hl_stream *stream, size_t count, size_t rows) {
+    __builtin_assume(count > 0 && stream->operand_count > 1);
     hl_vec stage[STAGE_VECTORS + OPERANDS];
     size_t row = 0;
     const bool long_rows = count >= LONG_ROW && count % HL_GROUP == 0;

@@ -108,8 +108,10 @@ static bool check_indexed(const hl_wire_tensor *table, const hl_wire_tensor *row
 HL_INLINE hl_row_indices indices_at(const hl_step *step, const hl_wire_tensor *table,
                                     hl_index index) {
     const hl_wire_tensor *indices = &step->command.operands[2];
-    return (hl_row_indices){hl_row(step, 2, index), indices->strides[1],
-                            indices->type == HL_WIRE_I64, hl_min_u32(table->dims[1], INT32_MAX)};
+    const uint32_t *at = index.at, *strides = indices->strides;
+    return (hl_row_indices){
+        step->data[2] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3], strides[1],
+        indices->type == HL_WIRE_I64, hl_min_u32(table->dims[1], INT32_MAX)};
 }
 
 static bool gather_check(const hl_wire_command *command, uint32_t workers) {

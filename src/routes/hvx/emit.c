@@ -70,6 +70,11 @@ hl_wire_tensor hl_emit_constant(hl_emitter *e, const void *data, uint32_t type,
     return hl_emit_tensor(e, copy, type, dims);
 }
 
+const void *hl_constant_data(const hl_emitter *e, hl_value value) {
+    const hl_graph *graph = e->draft->graph;
+    return graph->constants.items[graph->nodes.items[value].offset]->data;
+}
+
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command) {
     if (e->status == HL_OK &&
         !HL_PUSH(e->draft->commands,

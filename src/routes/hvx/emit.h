@@ -29,6 +29,9 @@ hl_wire_tensor hl_emit_tensor(hl_emitter *e, hl_tensor *data, uint32_t type,
 hl_wire_tensor hl_emit_constant(hl_emitter *e, const void *data, uint32_t type,
                                 const uint32_t dims[HL_WIRE_RANK]);
 
+// The data of a value that is a constant.
+const void *hl_constant_data(const hl_emitter *e, hl_value value);
+
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command);
 // The same, once axes that all operands step through evenly are merged, for longer rows.
 void hl_emit_elementwise(hl_emitter *e, const char *kernel, hl_wire_command command);

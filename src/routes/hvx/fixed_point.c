@@ -157,7 +157,7 @@ static hl_fixed_kernel requantizer(const hl_wire_tensor *y, const hl_wire_tensor
     if (size_of(y) == 1 && size_of(x) == 1)
         k.kind = narrow_sum(&t, &k.parameters) ? HL_STREAM_requantize_narrow : HL_STREAM_NONE;
     else if (wide_sum(&t, &k.parameters))
-        k.kind = wide[size_of(y) - 1][size_of(x) - 1];
+        k.kind = wide[size_of(y) == 2][size_of(x) == 2];
     return k;
 }
 

@@ -148,8 +148,8 @@ hl_wire_tensor hl_lower_resample(hl_emitter *e, hl_placed *values, const hl_node
     const int axis = (int)(node->shape.rank - 1 - node->axis);
     const hl_wire_tensor result = hl_emit_result(e, node), y = hl_around_axis(result, axis);
     hl_wire_tensor x = hl_operand(values, node, 0);
-    filter f = {.indices = (const int32_t *)hl_constant_tensor(graph, node->inputs[1])->data,
-                .weights = (const float *)hl_constant_tensor(graph, node->inputs[2])->data,
+    filter f = {.indices = hl_constant_data(e, node->inputs[1]),
+                .weights = hl_constant_data(e, node->inputs[2]),
                 .outputs = y.dims[1],
                 .taps = (uint32_t)hl_graph_shape(graph, node->inputs[1])->dims[1]};
     const hl_wire_fixed parameters = choose_arithmetic(&f, &y, &x);

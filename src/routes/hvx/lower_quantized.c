@@ -58,7 +58,7 @@ static hl_wire_tensor unsorted(const hl_wire_command *command, const hl_node *no
 }
 
 hl_wire_tensor hl_lower_table(hl_emitter *e, hl_placed *values, const hl_node *node) {
-    const uint8_t *entries = hl_constant_tensor(e->draft->graph, node->inputs[1])->data;
+    const uint8_t *entries = hl_constant_data(e, node->inputs[1]);
     uint8_t placed[HL_TABLE_ENTRIES];
     for (uint32_t i = 0; i < HL_TABLE_ENTRIES; i++)
         placed[hl_table_position(i)] = entries[i];

@@ -3,8 +3,8 @@
 #include "dsp/kernels/groups.h"
 
 // The unsigned forms of elements of 1 or 2 bytes, in order.
-HL_INLINE hl_words load_words(const hl_vec *x, size_t bytes, hl_vec flip) {
-    const hl_halves halves = bytes == 1 ? hl_halves_of(Q6_Wuh_vunpack_Vub(Q6_V_vxor_VV(x[0], flip)))
+HL_INLINE hl_words load_words(const hl_vec *x, size_t bytes, uint32_t flip) {
+    const hl_halves halves = bytes == 1 ? hl_halves_of(Q6_Wuh_vunpack_Vub(hl_flip(x[0], flip)))
                                         : hl_load_halves(x, 2, true, flip);
     const hl_vec2 low = Q6_Wuw_vunpack_Vuh(halves.v[0]), high = Q6_Wuw_vunpack_Vuh(halves.v[1]);
     return (hl_words){{Q6_V_lo_W(low), Q6_V_hi_W(low), Q6_V_lo_W(high), Q6_V_hi_W(high)}};
@@ -32,12 +32,11 @@ HL_INLINE hl_group grow(const hl_vec *x, const hl_vec *unused, const void *param
     const uint32_t flip = ((const hl_wire_fixed *)parameters)->x_flip;
     hl_group y;
     if (y_bytes == 2) {
-        const hl_halves halves =
-            hl_halves_of(Q6_Wuh_vunpack_Vub(Q6_V_vxor_VV(x[0], hl_splat(flip))));
+        const hl_halves halves = hl_halves_of(Q6_Wuh_vunpack_Vub(hl_flip(x[0], flip)));
         y.v[0] = Q6_Vh_vsub_VhVh(halves.v[0], hl_splat_h(flip & 0xff));
         y.v[1] = Q6_Vh_vsub_VhVh(halves.v[1], hl_splat_h(flip & 0xff));
     } else if (y_bytes == 4) {
-        const hl_words words = load_words(x, x_bytes, hl_splat(flip));
+        const hl_words words = load_words(x, x_bytes, flip);
 #pragma unroll
         for (int i = 0; i < 4; i++)
             y.v[i] = Q6_Vw_vsub_VwVw(words.v[i], hl_splat(flip >> (32 - 8 * x_bytes)));
@@ -91,7 +90,7 @@ HL_INLINE hl_group quantize(const hl_vec *x, const hl_vec *unused, const void *p
 HL_INLINE hl_group dequantize(const hl_vec *x, const hl_vec *unused, const void *parameters,
                               size_t y_bytes, size_t x_bytes) {
     const hl_wire_fixed *p = parameters;
-    const hl_words words = load_words(x, x_bytes, hl_splat(p->x_flip));
+    const hl_words words = load_words(x, x_bytes, p->x_flip);
     hl_group y;
 #pragma unroll
     for (int i = 0; i < 4; i++)
@@ -114,7 +113,7 @@ HL_INLINE hl_vec scale_byte(hl_vec x, const hl_wire_fixed *p) {
 HL_INLINE hl_group dequantize_narrow(const hl_vec *x, const hl_vec *unused, const void *parameters,
                                      size_t y_bytes, size_t x_bytes) {
     const hl_wire_fixed *p = parameters;
-    const hl_words words = load_words(x, 1, hl_splat(p->x_flip));
+    const hl_words words = load_words(x, 1, p->x_flip);
     hl_group y;
 #pragma unroll
     for (int i = 0; i < 4; i++)

@@ -19,16 +19,26 @@ HL_INLINE hl_halves hl_halves_of(hl_vec2 pair) {
     return (hl_halves){{Q6_V_lo_W(pair), Q6_V_hi_W(pair)}};
 }
 
+// Vectors that an initialiser left out would be zeroed in memory, and keep the others there.
+HL_INLINE hl_words hl_words_of(hl_halves x) {
+    return (hl_words){{x.v[0], x.v[1], x.v[0], x.v[1]}};
+}
+
 HL_INLINE hl_vec hl_load_as(const void *x, size_t vector, bool aligned) {
     return aligned ? ((const hl_vec *)x)[vector]
                    : hl_load((const uint8_t *)x + vector * HL_VECTOR_BYTES);
 }
 
+// Between signed elements and unsigned ones. It costs nothing in a kernel that never flips.
+HL_INLINE hl_vec hl_flip(hl_vec v, uint32_t flip) {
+    return __builtin_constant_p(flip) && flip == 0 ? v : Q6_V_vxor_VV(v, hl_splat(flip));
+}
+
 // Elements of 1 or 2 bytes, where a byte becomes the high half.
-HL_INLINE hl_halves hl_load_halves(const void *x, size_t bytes, bool aligned, hl_vec flip) {
-    const hl_vec first = Q6_V_vxor_VV(hl_load_as(x, 0, aligned), flip);
+HL_INLINE hl_halves hl_load_halves(const void *x, size_t bytes, bool aligned, uint32_t flip) {
+    const hl_vec first = hl_flip(hl_load_as(x, 0, aligned), flip);
     return bytes == 1 ? hl_halves_of(Q6_W_vshuff_VVR(first, Q6_V_vzero(), -1))
-                      : (hl_halves){{first, Q6_V_vxor_VV(hl_load_as(x, 1, aligned), flip)}};
+                      : (hl_halves){{first, hl_flip(hl_load_as(x, 1, aligned), flip)}};
 }
 
 // sum + (x * factor >> 16), dealt.
@@ -97,7 +107,7 @@ HL_INLINE hl_vec hl_step_pairs(hl_vec odd, hl_vec even, const hl_wire_fixed *p, 
 
 // Quantises floats that are in order, around the zero point that fills the word `bias`.
 HL_INLINE hl_halves hl_quantize(hl_words x, const hl_wire_fixed *p, size_t bytes) {
-    const hl_vec zero = hl_splat((uint32_t)p->bias), flip = hl_splat(p->y_flip);
+    const hl_vec zero = hl_splat((uint32_t)p->bias);
     hl_halves y;
     if (bytes == 1) {
         const hl_vec steps = Q6_Vub_vsat_VhVh(hl_step_pairs(x.v[3], x.v[1], p, 1),
@@ -107,7 +117,7 @@ HL_INLINE hl_halves hl_quantize(hl_words x, const hl_wire_fixed *p, size_t bytes
         const hl_vec mixed =
             Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VbVb(Q6_V_vzero(), signs),
                           Q6_Vub_vsub_VubVub_sat(zero, steps), Q6_Vub_vadd_VubVub_sat(zero, steps));
-        y.v[0] = y.v[1] = Q6_V_vxor_VV(Q6_Vb_vdeal_Vb(Q6_Vb_vdeal_Vb(mixed)), flip);
+        y.v[0] = y.v[1] = hl_flip(Q6_Vb_vdeal_Vb(Q6_Vb_vdeal_Vb(mixed)), p->y_flip);
         return y;
     }
 #pragma unroll
@@ -117,7 +127,7 @@ HL_INLINE hl_halves hl_quantize(hl_words x, const hl_wire_fixed *p, size_t bytes
         const hl_vec mixed =
             Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VhVh(Q6_V_vzero(), signs),
                           Q6_Vuh_vsub_VuhVuh_sat(zero, steps), Q6_Vuh_vadd_VuhVuh_sat(zero, steps));
-        y.v[i] = Q6_V_vxor_VV(Q6_Vh_vdeal_Vh(mixed), flip);
+        y.v[i] = hl_flip(Q6_Vh_vdeal_Vh(mixed), p->y_flip);
     }
     return y;
 }

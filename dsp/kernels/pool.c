@@ -114,7 +114,7 @@ HL_INLINE hl_words sum_integers(const hl_windows *w, const uint8_t *x, size_t wa
         for (size_t across = w->across; across > 0; across--, tap += w->across_step) {
             const hl_halves halves = s->element_bytes == 1
                                          ? hl_halves_of(Q6_Wuh_vunpack_Vub(hl_load(tap)))
-                                         : hl_load_halves(tap, 2, false, none);
+                                         : hl_load_halves(tap, 2, false, 0);
             low = Q6_Ww_vaddacc_WwVuhVuh(low, halves.v[0], none);
             high = Q6_Ww_vaddacc_WwVuhVuh(high, halves.v[1], none);
         }
@@ -124,8 +124,7 @@ HL_INLINE hl_words sum_integers(const hl_windows *w, const uint8_t *x, size_t wa
     for (int i = 0; i < 4; i++)
         sums.v[i] = Q6_Vw_vasracc_VwVwR(
             s->y_zero, hl_mul_q31(Q6_Vw_vasl_VwR(sums.v[i], s->up), s->significand), s->down);
-    const hl_halves y = hl_narrow(sums, 1, s->element_bytes);
-    return (hl_words){{y.v[0], y.v[1]}};
+    return hl_words_of(hl_narrow(sums, 1, s->element_bytes));
 }
 
 HL_INLINE void pool_integers(const hl_windows *w, size_t element_bytes) {

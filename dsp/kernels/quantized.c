@@ -5,7 +5,7 @@
 HL_INLINE hl_group linear(const hl_vec *a, const hl_vec *b, const hl_wire_fixed *p, size_t y_bytes,
                           size_t x_bytes, bool both) {
     const hl_vec bias = hl_splat((uint32_t)p->bias);
-    const hl_vec x_flip = both ? Q6_V_vzero() : hl_splat(p->x_flip);
+    const uint32_t x_flip = both ? 0 : p->x_flip, y_flip = both ? 0 : p->y_flip;
     hl_words sum =
         hl_weigh((hl_words){{bias, bias, bias, bias}}, hl_load_halves(a, x_bytes, true, x_flip),
                  hl_splat((uint32_t)p->factors[0]));
@@ -13,8 +13,7 @@ HL_INLINE hl_group linear(const hl_vec *a, const hl_vec *b, const hl_wire_fixed 
         sum = hl_weigh(sum, hl_load_halves(b, x_bytes, true, x_flip),
                        hl_splat((uint32_t)p->factors[1]));
     const hl_halves y = hl_narrow(sum, p->shift, y_bytes);
-    const hl_vec y_flip = both ? Q6_V_vzero() : hl_splat(p->y_flip);
-    return (hl_group){{Q6_V_vxor_VV(y.v[0], y_flip), Q6_V_vxor_VV(y.v[1], y_flip)}};
+    return (hl_group){{hl_flip(y.v[0], y_flip), hl_flip(y.v[1], y_flip)}};
 }
 
 HL_INLINE hl_group requantize(const hl_vec *x, const hl_vec *unused, const void *parameters,
@@ -54,10 +53,10 @@ HL_INLINE hl_group requantize_narrow(const hl_vec *x, const hl_vec *unused, cons
                                      size_t y_bytes, size_t x_bytes) {
     const hl_wire_fixed *p = parameters;
     const int32_t high = high_part(p->factors[0]), low = low_part(p->factors[0]);
-    const hl_vec bytes = Q6_V_vxor_VV(*x, hl_splat(p->x_flip));
+    const hl_vec bytes = hl_flip(*x, p->x_flip);
     const hl_group y = finish_narrow(Q6_Wh_vmpy_VubRb(bytes, byte_pair(high, high)),
                                      Q6_Wh_vmpy_VubRb(bytes, byte_pair(low, low)), p);
-    return (hl_group){{Q6_V_vxor_VV(y.v[0], hl_splat(p->y_flip))}};
+    return (hl_group){{hl_flip(y.v[0], p->y_flip)}};
 }
 
 HL_INLINE hl_group add_narrow(const hl_vec *a, const hl_vec *b, const void *parameters,
@@ -73,8 +72,8 @@ HL_INLINE hl_group add_narrow(const hl_vec *a, const hl_vec *b, const void *para
 HL_INLINE hl_group mul(const hl_vec *a, const hl_vec *b, const void *parameters, size_t y_bytes,
                        size_t x_bytes) {
     const hl_wire_fixed *p = parameters;
-    const hl_halves as = hl_load_halves(a, x_bytes, true, Q6_V_vzero());
-    const hl_halves bs = hl_load_halves(b, x_bytes, true, Q6_V_vzero());
+    const hl_halves as = hl_load_halves(a, x_bytes, true, 0);
+    const hl_halves bs = hl_load_halves(b, x_bytes, true, 0);
     const hl_vec a_zero = hl_splat_h((uint32_t)p->zeros[0]),
                  b_zero = hl_splat_h((uint32_t)p->zeros[1]);
     const hl_vec factor = hl_splat((uint32_t)p->factors[0]), zero = hl_splat_h((uint32_t)p->bias);

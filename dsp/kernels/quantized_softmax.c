@@ -16,7 +16,7 @@ typedef struct row {
 HL_INLINE hl_halves load_group(const row *r, size_t group) {
     const uint8_t *x = r->x + group * HL_GROUP * r->bytes;
     return r->bytes == 1 ? hl_halves_of(Q6_Wuh_vunpack_Vub(hl_load(x)))
-                         : hl_load_halves(x, 2, false, Q6_V_vzero());
+                         : hl_load_halves(x, 2, false, 0);
 }
 
 HL_INLINE hl_vec max_uh(hl_vec a, hl_vec b) {

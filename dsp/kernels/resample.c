@@ -15,7 +15,7 @@ HL_INLINE const uint8_t *tap_row(const blend *b, size_t tap) {
 }
 
 HL_INLINE hl_words add_integers(hl_words sum, const blend *b, size_t tap, size_t at, size_t bytes) {
-    return hl_weigh(sum, hl_load_halves(tap_row(b, tap) + at * bytes, bytes, false, Q6_V_vzero()),
+    return hl_weigh(sum, hl_load_halves(tap_row(b, tap) + at * bytes, bytes, false, 0),
                     hl_splat((uint32_t)b->taps[tap].factor));
 }
 
@@ -100,7 +100,7 @@ HL_INLINE hl_words blend_group(const blend *b, const hl_wire_fixed *p, size_t at
     if (y_bytes < 4) {
         const hl_halves y =
             x_bytes == 4 ? hl_quantize(sum, p, y_bytes) : hl_narrow(sum, p->shift, y_bytes);
-        return (hl_words){{y.v[0], y.v[1]}};
+        return hl_words_of(y);
     }
     if (x_bytes < 4) {
         sum = hl_words_in_order(sum);

@@ -53,12 +53,13 @@ static bool compose(const hl_node *view, const hl_shape *shape, const waiting *x
     return true;
 }
 
-static hl_value build_view(hl_rebuild *r, hl_value old, const order *o) {
+// Bit i of `collapsed` gives old axis i a size of 1.
+static hl_value build_view(hl_rebuild *r, hl_value old, const order *o, uint32_t collapsed) {
     const waiting *w = (waiting *)r->context + old;
     const hl_shape *shape = &r->old[old].shape;
     int64_t dims[HL_MAX_RANK], strides[HL_MAX_RANK];
     for (uint32_t i = 0; i < shape->rank; i++) {
-        dims[i] = shape->dims[o->axes[i]];
+        dims[i] = collapsed >> o->axes[i] & 1 ? 1 : shape->dims[o->axes[i]];
         strides[i] = w->strides[o->axes[i]];
     }
     const uint32_t user = r->graph->origin;
@@ -70,7 +71,7 @@ static hl_value build_view(hl_rebuild *r, hl_value old, const order *o) {
 
 static hl_value as_it_was(hl_rebuild *r, hl_value old) {
     if (r->values[old] == HL_NO_VALUE)
-        r->values[old] = build_view(r, old, &in_order);
+        r->values[old] = build_view(r, old, &in_order, 0);
     return r->values[old];
 }
 
@@ -130,6 +131,24 @@ static order choose_order(const hl_rebuild *r, const hl_node *node, int inputs) 
     return best;
 }
 
+static bool has_axis(const hl_node *node) {
+    return node->op == HL_OP_CONCAT || node->op == HL_OP_GATHER || node->op == HL_OP_REDUCE ||
+           node->op == HL_OP_RESAMPLE;
+}
+
+// The axes along which an elementwise op would only repeat its work.
+static uint32_t repeated_axes(const hl_rebuild *r, const hl_node *node, int inputs) {
+    uint32_t axes = 0;
+    for (uint32_t axis = 0; inputs > 0 && !has_axis(node) && axis < node->shape.rank; axis++) {
+        bool repeats = node->shape.dims[axis] > 1;
+        for (int i = 0; i < inputs && node->inputs[i] != HL_NO_VALUE; i++)
+            repeats &= r->old[node->inputs[i]].shape.dims[axis] == 1 ||
+                       ((waiting *)r->context)[node->inputs[i]].strides[axis] == 0;
+        axes |= (uint32_t)repeats << axis;
+    }
+    return axes;
+}
+
 static hl_value visit(hl_rebuild *r, hl_value old) {
     hl_node node = r->old[old];
     waiting *all = r->context, *w = &all[old];
@@ -143,14 +162,13 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
     }
     const int inputs = free_inputs(r, &node);
     const order o = choose_order(r, &node, inputs);
-    const bool reordered = memcmp(&o, &in_order, sizeof o) != 0;
+    const uint32_t collapsed = repeated_axes(r, &node, inputs);
+    const bool changed = collapsed != 0 || memcmp(&o, &in_order, sizeof o) != 0;
     for (int i = 0; i < HL_MAX_INPUTS; i++)
         if (node.inputs[i] != HL_NO_VALUE)
-            node.inputs[i] = reordered && i < inputs ? build_view(r, node.inputs[i], &o)
-                                                     : as_it_was(r, node.inputs[i]);
-    const bool has_axis = node.op == HL_OP_CONCAT || node.op == HL_OP_GATHER ||
-                          node.op == HL_OP_REDUCE || node.op == HL_OP_RESAMPLE;
-    for (uint32_t i = 0; has_axis && i < node.shape.rank; i++)
+            node.inputs[i] = changed && i < inputs ? build_view(r, node.inputs[i], &o, collapsed)
+                                                   : as_it_was(r, node.inputs[i]);
+    for (uint32_t i = 0; has_axis(&node) && i < node.shape.rank; i++)
         if (o.axes[i] == r->old[old].axis)
             node.axis = i;
     w->base = hl_graph_add(r->graph, node);
@@ -158,8 +176,8 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
     int64_t dense[HL_MAX_RANK];
     hl_dense_strides(&made, dense);
     for (uint32_t i = 0; i < made.rank; i++)
-        w->strides[o.axes[i]] = dense[i];
-    return reordered ? HL_NO_VALUE : w->base;
+        w->strides[o.axes[i]] = made.dims[i] > 1 ? dense[i] : 0;
+    return changed ? HL_NO_VALUE : w->base;
 }
 
 hl_status hl_sink_views(hl_graph *graph, hl_error *err) {

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/routes/hvx/arena.h"
 #include "src/routes/hvx/draft.h"
 #include "wire/tasks.h"
 
 // How many stages back a command may move. Further, and its result would tie up memory for long.
-enum { REACH = 3 };
+enum { REACH = 3, MOST_MOVED_BYTES = 32 << 10 };
 
 // Stages count from 1, so 0 means never.
 typedef struct usage {
@@ -39,7 +40,11 @@ static uint32_t assign_stages(const schedule *s) {
         hl_draft_command *command = &s->draft->commands.items[i];
         const hl_wire_tensor *operands = command->wire.operands;
         // A write to the caller's memory is small and rarely awaited, so it joins the latest stage.
-        const uint32_t reach = s->draft->regions.items[operands[0].binding].node ? 1 : REACH;
+        // One with a large result keeps all workers busy by itself, and stays in its turn.
+        const hl_region *result = &s->draft->regions.items[operands[0].binding];
+        const uint32_t reach = result->bytes > MOST_MOVED_BYTES && !result->node ? 0
+                               : result->node                                    ? 1
+                                                                                 : REACH;
         uint32_t after =
             hl_max_u32(hazard_of(s, operands[0].binding)->last, hl_max_u32(stages, reach) - reach);
         for (uint32_t j = 1; j < command->wire.operand_count; j++)
@@ -92,57 +97,42 @@ static void share_work(hl_draft *draft) {
     }
 }
 
-typedef struct block {
-    uint64_t begin, end;
-    uint32_t last_stage;
-} block;
-
-typedef HL_ARRAY(block) block_list; // By address.
-
-// Puts a temporary into the first gap that is free from its first stage on.
-static bool place(block_list *live, usage *u, uint64_t bytes) {
-    size_t kept = 0, position = 0;
-    for (size_t i = 0; i < live->count; i++)
-        if (live->items[i].last_stage >= u->first)
-            live->items[kept++] = live->items[i];
-    live->count = kept;
-    if (!HL_RESERVE(*live, 1))
-        return false;
-    for (u->offset = 0; position < kept && live->items[position].begin < u->offset + bytes;
-         position++)
-        u->offset = live->items[position].end;
-    memmove(live->items + position + 1, live->items + position,
-            (live->count++ - position) * sizeof(block));
-    live->items[position] = (block){u->offset, u->offset + bytes, u->last};
-    return true;
+// Gives each temporary its offset, and the arena's size.
+static bool lay_out_arena(const schedule *s, uint64_t *out_bytes) {
+    const hl_draft *draft = s->draft;
+    hl_block *blocks = hl_zeroed(draft->regions.count, sizeof *blocks);
+    size_t count = 0;
+    for (size_t i = 0; blocks && i < draft->regions.count; i++) {
+        usage *u = &s->regions[i];
+        if (u->first != 0 && draft->regions.items[i].kind == HL_REGION_TEMPORARY)
+            blocks[count++] =
+                (hl_block){hl_round_up(draft->regions.items[i].bytes, HL_VECTOR_BYTES), u->first,
+                           u->last, &u->offset};
+    }
+    const bool ok = blocks && hl_lay_out(blocks, count, out_bytes);
+    free(blocks);
+    return ok;
 }
 
 // Replaces the regions by the bindings: the arena, and the constants and accesses in use.
 static bool bind_regions(const schedule *s) {
     hl_draft *draft = s->draft, bound = {0};
-    block_list live = {0};
-    bool ok = HL_PUSH(bound.regions, &(hl_region){.kind = HL_REGION_TEMPORARY});
+    hl_region arena = {.kind = HL_REGION_TEMPORARY};
+    bool ok = lay_out_arena(s, &arena.bytes) && HL_PUSH(bound.regions, &arena);
     for (size_t i = 0; ok && i < draft->commands.count; i++) {
         hl_wire_command *command = &draft->commands.items[i].wire;
         for (hl_wire_tensor *t = command->operands;
              ok && t < command->operands + command->operand_count; t++) {
             const hl_region *region = &draft->regions.items[t->binding];
             usage *u = &s->regions[t->binding];
-            if (u->first != 0 && region->kind == HL_REGION_TEMPORARY) {
-                const uint64_t bytes = hl_round_up(region->bytes, HL_VECTOR_BYTES);
-                uint64_t *arena_bytes = &bound.regions.items[HL_BINDING_ARENA].bytes;
-                ok = place(&live, u, bytes);
-                *arena_bytes = u->offset + bytes > *arena_bytes ? u->offset + bytes : *arena_bytes;
-            } else if (u->first != 0) {
+            if (region->kind != HL_REGION_TEMPORARY && u->binding == HL_BINDING_ARENA) {
                 u->binding = (uint32_t)bound.regions.count;
                 ok = HL_PUSH(bound.regions, region);
             }
-            u->first = 0; // It has its place now.
             t->binding = u->binding;
             t->offset += (uint32_t)u->offset;
         }
     }
-    free(live.items);
     free(draft->regions.items);
     draft->regions = bound.regions;
     return ok;

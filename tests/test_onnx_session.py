@@ -253,3 +253,19 @@ def test_clipped_bias_is_named(capfd):
     g.add("Conv", x, w, bias, name="faint")
     assert_agree(on_npu(g.model(), g.feeds), on_cpu(g.model(), g.feeds))
     assert "Conv 'faint': 2 of the 3 numbers of its bias" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("width", "warns"), [(5, True), (6, False)])
+def test_resize_that_differs_from_the_cpu_is_named(width, warns, capfd):
+    g = Graph()
+    how = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    g.add(
+        "Resize",
+        g.input(np.arange(width, dtype="f4")[None]),
+        None,
+        np.float32([1, 0.5]),
+        name="half",
+        **how,
+    )
+    same = np.allclose(on_npu(g.model(), g.feeds), on_cpu(g.model(), g.feeds), atol=1e-2)
+    assert ("Resize 'half': a scale of 0.5" in capfd.readouterr().err, same) == (warns, not warns)

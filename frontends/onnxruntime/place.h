@@ -17,7 +17,7 @@ hl_status ox_place(ox_model *model, const char *route, const char *refusal,
 // HL_OK if the route takes the node at any sizes that the model allows. HL_UNSUPPORTED if not.
 hl_status ox_try_node(const ox_node *node, const char *route, hl_error *reason);
 
-// Whether a node that runs will give poor results for how it was quantised.
+// Whether a node will give poor or unexpected results, as for how it was quantised.
 bool ox_find_warning(const ox_node *node, hl_error *warning);
 
 #endif

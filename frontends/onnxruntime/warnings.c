@@ -1,4 +1,4 @@
-// Faults of quantisation that can be seen in the file.
+// Surprises that can be seen in the file: mostly, faults of quantisation.
 #include <math.h>
 #include <string.h>
 
@@ -87,15 +87,40 @@ static bool joins_into_bytes(const ox_node *node) {
     return is_op(node, "Concat") && node->outputs[0] && node->outputs[0]->quantized_to_bytes;
 }
 
-bool ox_find_warning(const ox_node *node, hl_error *warning) {
-    const ox_value *bias = integer_bias(node);
-    const bool has_bias = bias && bias->tensor && bias->element->held == HL_I32;
-    if (!has_bias && !joins_into_bytes(node))
+static bool find_fractional_length(ox_builder *b, const ox_node *node, hl_error *warning) {
+    const ox_attribute *mapping =
+        ox_find_attribute(b, "coordinate_transformation_mode", ORT_OP_ATTR_STRING);
+    const ox_value *x = input_of(node, 0), *given = input_of(node, 2);
+    if (!mapping || strcmp(mapping->data, "align_corners") != 0 || !given || !given->tensor)
         return false;
-    ox_builder b = {0};
-    const bool found =
-        ox_builder_start(&b, warning) == HL_OK &&
-        (has_bias ? find_clipped_bias(&b, bias, warning) : find_clash(&b, node, warning));
+    const ox_floats scales = ox_read_floats(b, ox_initializer(b, given));
+    for (int i = 0; i < scales.count && x->rank > 0 && x->rank <= HL_MAX_RANK; i++) {
+        const int64_t size = x->dims[ox_axis(b, ox_at(ox_int_list(b, "axes"), i, i), x->rank)];
+        const float length = scales.items[i] * (float)ox_max(size, 1);
+        if (length == floorf(length))
+            continue;
+        ox_error_set(
+            warning,
+            "a scale of %g may give a length that is not whole. With align_corners, hexlift then "
+            "follows ONNX's reference, and the CPU does not; give sizes instead",
+            scales.items[i]);
+        return true;
+    }
+    return false;
+}
+
+static bool inspect(ox_builder *b, const ox_node *node, hl_error *warning) {
+    const ox_value *bias = integer_bias(node);
+    if (bias && bias->tensor && bias->element->held == HL_I32)
+        return find_clipped_bias(b, bias, warning);
+    if (joins_into_bytes(node))
+        return find_clash(b, node, warning);
+    return is_op(node, "Resize") && find_fractional_length(b, node, warning);
+}
+
+bool ox_find_warning(const ox_node *node, hl_error *warning) {
+    ox_builder b = {.node = node};
+    const bool found = ox_builder_start(&b, warning) == HL_OK && inspect(&b, node, warning);
     ox_builder_release(&b);
     return found;
 }

@@ -34,8 +34,8 @@ static void fit_transposed(ox_builder *b, ox_window *window, int axis) {
         return;
     int64_t wanted = full + extra - slide->before[axis] - slide->after[axis];
     if (shape.count > 0 || window->padding == OX_SAME_UPPER || window->padding == OX_SAME_LOWER) {
-        wanted =
-            ox_limit(ox_at(shape, shape.count - window->axes + axis, size * stride), 0, INT32_MAX);
+        const int64_t same = ox_min(size * stride, wanted);
+        wanted = ox_limit(ox_at(shape, shape.count - window->axes + axis, same), 0, INT32_MAX);
         const int64_t total = ox_max(full + extra - wanted, 0);
         slide->before[axis] = (int32_t)((total + (window->padding != OX_SAME_UPPER)) / 2);
     }

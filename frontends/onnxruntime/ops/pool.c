@@ -112,8 +112,10 @@ static ox_tensor lp_pool(ox_builder *b) {
     return p == 2 ? ox_unary(b, HL_SQRT, x) : ox_with(b, HL_POW, x, 1 / p);
 }
 
-// The indices count within the size that the window implies, which output_shape then pads.
 static ox_tensor max_unpool(ox_builder *b) {
+    if (ox_input(b, 2).present)
+        return ox_decline(b, "it has an output_shape, which ONNX and the CPU read differently; "
+                             "leave that out, and pad the result");
     const ox_tensor x = ox_input(b, 0);
     const ox_window window = ox_window_read(b, ox_spatial(&x), ox_int_list(b, "kernel_shape"));
     const hl_window *slide = &window.slide;
@@ -124,12 +126,7 @@ static ox_tensor max_unpool(ox_builder *b) {
                            slide->before[axis] - slide->after[axis]);
     const ox_tensor zeros = ox_along(b, ox_filled(b, y, 0), 0, 1);
     const ox_tensor indices = ox_along(b, ox_input(b, 1), 0, 1), updates = ox_along(b, x, 0, 1);
-    y = ox_reshape_like(b, ox_scatter(b, HL_SCATTER_REPLACE, zeros, indices, updates, 0), y);
-    const ox_ints wanted = ox_read_ints(b, ox_input(b, 2));
-    for (int axis = 0; axis < wanted.count; axis++)
-        y = ox_pad(b, y, axis, 0, ox_limit(wanted.items[axis], -1, INT32_MAX) - ox_dim(&y, axis),
-                   ox_scalar(b, y.type, 0));
-    return y;
+    return ox_reshape_like(b, ox_scatter(b, HL_SCATTER_REPLACE, zeros, indices, updates, 0), y);
 }
 
 // Taps on the padding are summed into one more pixel, in front, which is then cut off.
@@ -161,6 +158,6 @@ const ox_op ox_pool_ops[] = {
     {"GlobalMaxPool", global_pool, .kind = HL_GREATEST},
     {"LpPool", lp_pool, .kind = SLIDING},
     {"MaxPool", .translate = max_pool},
-    {"MaxUnpool", max_unpool, .arguments = OX_INPUT(2)},
+    {"MaxUnpool", .translate = max_unpool},
     {0},
 };

@@ -41,7 +41,7 @@ static ox_tensor reduce_axes(ox_builder *b, int kind, ox_tensor x, uint32_t axes
 }
 
 static ox_tensor kept_or_removed(ox_builder *b, ox_tensor y, uint32_t axes) {
-    return ox_int(b, "keepdims", 1) ? y : ox_remove_axes(b, y, axes);
+    return ox_int(b, "keepdims", 1) == 1 ? y : ox_remove_axes(b, y, axes);
 }
 
 static ox_tensor reduce(ox_builder *b) {

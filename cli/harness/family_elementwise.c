@@ -7,15 +7,14 @@
 typedef enum form { DENSE, COLUMN, ROW, NUMBER, SLICED, TRANSPOSED, FORM_COUNT } form;
 
 // Integers lie within +-range, as far as their type allows, or anywhere if the range is 0.
-static hl_value filled(hl_layout *l, hl_type type, int64_t rows, int64_t length, float range) {
+static hl_value filled(hl_layout *l, hl_type type, int64_t rows, int64_t length, int range) {
     const hl_shape shape = hl_matrices(type, l->c->heads > 0 ? l->c->heads : 1, rows, length);
     if (!hl_holds_integers(type) || range == 0)
-        return hl_case_numbers(l, shape, range == 0 ? 1 : range);
-    return hl_case_integers(l, shape, type == HL_U8 || type == HL_U16 ? 0 : -(int64_t)range,
-                            (int64_t)range);
+        return hl_case_numbers(l, shape, range == 0 ? 1 : (float)range);
+    return hl_case_integers(l, shape, type == HL_U8 || type == HL_U16 ? 0 : -range, range);
 }
 
-static hl_value operand(hl_layout *l, int index, hl_type type, float range) {
+static hl_value operand(hl_layout *l, int index, hl_type type, int range) {
     const int64_t rows = l->c->rows, length = l->c->length;
     int forms = l->c->params[0];
     for (; index > 0; index--)
@@ -32,15 +31,15 @@ static hl_value operand(hl_layout *l, int index, hl_type type, float range) {
 
 // The extra form stays where functions curve.
 static hl_value unary(hl_layout *l) {
-    const float range = l->c->flags & HL_CASE_EXTRA     ? (l->c->flags & HL_CASE_OTHER ? 1 : 8)
-                        : hl_holds_integers(l->c->type) ? 0
-                                                        : 150;
+    const int range = l->c->flags & HL_CASE_EXTRA     ? (l->c->flags & HL_CASE_OTHER ? 1 : 8)
+                      : hl_holds_integers(l->c->type) ? 0
+                                                      : 150;
     return hl_graph_unary(l->graph, (hl_unary)l->c->op->kind, operand(l, 0, l->c->type, range));
 }
 
 // The extra form rounds halves, so that ties come up.
 static hl_value rounding(hl_layout *l) {
-    hl_value x = operand(l, 0, l->c->type, l->c->flags & HL_CASE_OTHER ? 2 : 1e7f);
+    hl_value x = operand(l, 0, l->c->type, l->c->flags & HL_CASE_OTHER ? 2 : 10000000);
     if (l->c->flags & HL_CASE_EXTRA)
         x = hl_graph_binary(l->graph, HL_MUL, hl_graph_unary(l->graph, HL_FLOOR, x),
                             hl_graph_scalar(l->graph, HL_F32, 4, 0.5));

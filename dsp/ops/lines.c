@@ -60,16 +60,16 @@ static bool reduce_check(const hl_wire_command *command, uint32_t workers) {
            command->tasks == hl_reduce_tasks(y);
 }
 
-static void reduce_scalar(const hl_reduction_job *job, uint32_t y_bytes) {
-    for (uint32_t i = 0; i < job->lines; i++) {
-        const hl_line y = {(uint8_t *)job->y + i * y_bytes, .count = 1};
-        const hl_line x = {(uint8_t *)job->x + i * job->line_stride, job->element_stride,
-                           job->length, job->type};
+static void reduce_scalar(const hl_step *step, hl_index index, uint32_t lines) {
+    const uint32_t kind = step->command.kind;
+    for (; lines > 0; lines--, index.at[1]++) {
+        hl_line y = line_of(step, 0, index);
+        y.stride = 0;
         uint64_t heap[HL_TOP_K_ENTRY_BYTES / sizeof(uint64_t)];
-        if (job->kind >= HL_WIRE_ARG_GREATEST)
-            hl_top_k_scalar(y, x, job->kind == HL_WIRE_ARG_LEAST, heap);
+        if (kind >= HL_WIRE_ARG_GREATEST)
+            hl_top_k_scalar(y, line_of(step, 1, index), kind == HL_WIRE_ARG_LEAST, heap);
         else
-            hl_scan_scalar(y, x, step_of(job->kind));
+            hl_scan_scalar(y, line_of(step, 1, index), step_of(kind));
     }
 }
 
@@ -93,7 +93,7 @@ static bool reduce_run(const hl_step *step, hl_share *share, const hl_worker *wo
         if (hl_wire_reduction_is_hvx(job.kind, job.type))
             hl_reduce_hvx(&job);
         else
-            reduce_scalar(&job, y->strides[1]);
+            reduce_scalar(step, first, job.lines);
         left -= tasks;
     }
     return true;

@@ -61,7 +61,7 @@ static void functions_keep_their_bounds_over_all_floats(void **state) {
     static float x[COUNT], y[COUNT];
     for (uint32_t i = 0; i < COUNT / 2; i++) {
         memcpy(&x[i], &(uint32_t){i * (UINT32_MAX / (COUNT / 2))}, sizeof *x);
-        x[COUNT / 2 + i] = (i % 2 ? -1.0f : 1.0f) * exp2f(13 * (float)i / (COUNT / 2.0f) - 6);
+        x[COUNT / 2 + i] = (i % 2 ? -1.0f : 1.0f) * exp2f(13 * (float)i / ((float)COUNT / 2) - 6);
     }
     const hl_memory numbers = place(&f, SHAPE(HL_F32, COUNT), x);
     for (size_t k = 0; k < sizeof bounds / sizeof *bounds; k++) {
@@ -88,7 +88,7 @@ static void whole_results_are_exact(void **state) {
     for (int i = 0; i < COUNT; i++)
         assert_true(y[i] == (float)i);
     evaluate(&f, hl_graph_reduce(f.graph, HL_SUM, input(&f, SHAPE(HL_F32, COUNT), y), 1), y);
-    assert_true(y[0] == COUNT * (COUNT - 1.0f) / 2);
+    assert_true(y[0] == (float)(COUNT * (COUNT - 1)) / 2);
     evaluate(&f, hl_graph_unary(f.graph, HL_EXP, input(&f, SHAPE(HL_F32, 1), (float[]){0})), y);
     assert_true(y[0] == 1);
     evaluate(&f, hl_graph_unary(f.graph, HL_LOG, input(&f, SHAPE(HL_F32, 1), (float[]){1})), y);

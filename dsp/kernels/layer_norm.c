@@ -34,7 +34,7 @@ HL_INLINE hl_vec min_w(hl_vec a, hl_vec b) {
 HL_INLINE void find_centre(row *r, uint32_t count, double per_element) {
     hl_vec least = hl_f32_to_fixed(r->tail, r->top), greatest = least;
     hl_wide sum = hl_widen(Q6_V_vand_VV(least, r->tail_mask));
-#pragma unroll 2
+#pragma unroll 4
     for (size_t i = 0; i < r->last; i += HL_WORDS) {
         const hl_vec fixed = hl_f32_to_fixed(hl_load(r->x + i), r->top);
         least = min_w(least, fixed);
@@ -58,7 +58,7 @@ HL_INLINE double sum_of_squares(const row *r, uint32_t count) {
     const int32_t dropped = (32 - __builtin_clz(count)) / 2;
     const hl_vec tail = Q6_V_vand_VV(deviation(r, r->tail), r->tail_mask);
     hl_wide sum = hl_wide_square(Q6_Vw_vasr_VwR(tail, dropped));
-#pragma unroll 2
+#pragma unroll 4
     for (size_t i = 0; i < r->last; i += HL_WORDS) {
         const hl_vec d = deviation(r, hl_load(r->x + i));
         sum = hl_wide_add(sum, hl_wide_square(Q6_Vw_vasr_VwR(d, dropped)));

@@ -6,15 +6,9 @@
 
 enum { HL_TRANSPOSE_BAND = 128 };
 
-// Whether a cast between the types changes no bit.
-static inline bool hl_same_bits(uint32_t a, uint32_t b) {
-    return a == b || (hl_wire_is_integer(a) && hl_wire_is_integer(b) &&
-                      hl_wire_unit_bytes(a) == hl_wire_unit_bytes(b));
-}
-
 // Whether a copy moves rows as they are, or fills each with one element.
 static inline bool hl_moves_rows(const hl_wire_tensor *y, const hl_wire_tensor *x) {
-    return hl_same_bits(y->type, x->type) && y->strides[0] == hl_wire_unit_bytes(y->type) &&
+    return y->type == x->type && y->strides[0] == hl_wire_unit_bytes(y->type) &&
            (x->strides[0] == y->strides[0] || (x->strides[0] == 0 && !hl_wire_is_blocked(y->type)));
 }
 

@@ -132,6 +132,51 @@ static void sweep_transpose(hl_sweep *s) {
     }
 }
 
+// A seeded layout of four axes: any order, steps and gaps, and in a source also axes that repeat.
+static hl_memory any_layout(hl_layout *l, const hl_shape *shape, bool source, hl_memory *out_all) {
+    // Not the seed of the data, which is not drawn while sizes are being learnt.
+    uint64_t state = 2 * (uint64_t)l->c->params[LAYOUT] + source;
+    uint32_t order[] = {0, 1, 2, 3};
+    for (uint32_t i = 1; i < HL_COUNT_OF(order); i++) {
+        const uint32_t j = hl_random(&state) % (i + 1), moved = order[j];
+        order[j] = order[i];
+        order[i] = moved;
+    }
+    int64_t strides[HL_COUNT_OF(order)], extent = 1;
+    for (size_t i = 0; i < HL_COUNT_OF(order); i++) {
+        const uint32_t pick = hl_random(&state) % 8;
+        strides[order[i]] = source && pick == 0 ? 0 : pick == 1 ? 2 * extent : extent;
+        extent = (pick == 1 ? 2 : 1) * extent * shape->dims[order[i]] + (pick == 2);
+    }
+    const hl_shape all = {shape->type, 1, {extent}};
+    *out_all = source ? hl_layout_numbers(l, &all, false, 300) : hl_layout_reserve(l, &all, false);
+    hl_memory memory = {out_all->buffer, out_all->offset, .shape = *shape};
+    for (size_t axis = 0; axis < HL_COUNT_OF(order); axis++)
+        memory.strides[axis] = strides[axis] * out_all->strides[0];
+    return memory;
+}
+
+static hl_value relayout(hl_layout *l) {
+    const hl_case *c = l->c;
+    hl_shape shape = {c->type, 4, {c->columns, c->heads, c->rows, c->length}};
+    hl_memory all;
+    const hl_memory from = any_layout(l, &shape, true, &all);
+    shape.type = (hl_type)c->params[TO];
+    const hl_memory to = any_layout(l, &shape, false, &l->output);
+    hl_graph_store(l->graph, &to, hl_graph_load(l->graph, &from));
+    return HL_NO_VALUE;
+}
+
+static void sweep_relayout(hl_sweep *s) {
+    static const int64_t longer[] = {1, 2, 17, 40, 130, 1, 1100}, shorter[] = {1, 3, 1, 2, 9};
+    for (size_t i = 0; i < 256; i++)
+        hl_sweep_next(
+            s,
+            (hl_case){HL_CYCLE(elements, i / 32), HL_CYCLE(shorter, i), HL_CYCLE(longer, i),
+                      HL_CYCLE(shorter, i / 3) % 4, HL_CYCLE(shorter, i / 7),
+                      .params = {(int32_t)HL_CYCLE(elements, i % 3 ? i / 4 : i / 32), (int32_t)i}});
+}
+
 // Joins a strided part and two dense ones. The extra form requantises them.
 static hl_value concat(hl_layout *l) {
     const hl_case *c = l->c;
@@ -207,6 +252,8 @@ const hl_case_op hl_copy_family[] = {
                                  TRANSPOSE("transpose U8, 16900 x 21", HL_U8, 16900, 21),
                                  TRANSPOSE("transpose U8, 21 x 16900", HL_U8, 21, 16900),
                                  TRANSPOSE("transpose F32, 8400 x 84", HL_F32, 8400, 84))},
+    {"relayout", relayout, sweep_relayout, .params = {"to", "layout"}, .element_exponents = 70,
+     .samples = HL_SAMPLES({HL_U8, 9, 40, 2, 3, .params = {HL_F16}})},
     {"concat", concat, sweep_concat, .tolerance_of = concat_tolerance, .params = {"axis", "other"},
      .samples = HL_SAMPLES({HL_U8, 40, 16, .params = {3, 16}}),
      .benchmarks = HL_BENCHMARKS({"concat U8, 3 x 16 channels",

@@ -13,15 +13,14 @@ static bool is_rows(const hl_wire_tensor *t) {
 // Elements move between any strides, and are converted between rows.
 static bool can_move(const hl_wire_tensor *y, const hl_wire_tensor *x) {
     return y->dims[0] == x->dims[0] && y->type != HL_WIRE_BYTES &&
-           (hl_same_bits(y->type, x->type) ||
-            (is_rows(y) && is_rows(x) && hl_converter(y->type, x->type)));
+           (y->type == x->type || (is_rows(y) && is_rows(x) && hl_converter(y->type, x->type)));
 }
 
 // From operand 1 to operand 0.
 static void move(const hl_step *step, void *to, const void *from, uint32_t count) {
     const hl_wire_tensor *y = &step->command.operands[0], *x = &step->command.operands[1];
     const uint32_t units = hl_wire_units(y->type, count), unit_bytes = hl_wire_unit_bytes(y->type);
-    if (!hl_same_bits(y->type, x->type))
+    if (y->type != x->type)
         hl_converter(y->type, x->type)(to, from, count);
     else if (y->strides[0] == unit_bytes && x->strides[0] == unit_bytes)
         hl_copy_hvx(to, from, units * unit_bytes);
@@ -66,7 +65,7 @@ static bool copy_run(const hl_step *step, hl_share *share, const hl_worker *work
 // y, x: a copy in which y is dense along axis 0, and x along axis 1.
 static bool transpose_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
-    return hl_same_from_axis(y, x, 0) && hl_same_bits(y->type, x->type) && is_rows(y) &&
+    return hl_same_from_axis(y, x, 0) && y->type == x->type && is_rows(y) &&
            !hl_wire_is_blocked(y->type) && y->type != HL_WIRE_BYTES &&
            x->strides[1] == y->strides[0] && command->tasks == hl_transpose_tasks(y);
 }

@@ -14,6 +14,12 @@ static bool has_rows(const hl_wire_tensor *t) {
     return t->strides[0] == hl_wire_unit_bytes(t->type);
 }
 
+// Whether a cast between the types changes no bit.
+static bool same_bits(uint32_t a, uint32_t b) {
+    return a == b || (hl_wire_is_integer(a) && hl_wire_is_integer(b) &&
+                      hl_wire_unit_bytes(a) == hl_wire_unit_bytes(b));
+}
+
 // The first axis from `first` on along which t is dense, or HL_WIRE_RANK.
 static int dense_axis(const hl_wire_tensor *t, int first) {
     int axis = first;
@@ -58,6 +64,7 @@ static bool make_transposition(hl_wire_command *command) {
 
 // The elements keep their bits.
 static void emit_move(hl_emitter *e, hl_wire_tensor to, hl_wire_tensor from) {
+    from.type = to.type;
     hl_wire_command command = sorted_copy(to, from);
     const hl_wire_tensor *y = &command.operands[0], *x = &command.operands[1];
     const bool blocked = hl_wire_is_blocked(y->type);
@@ -146,7 +153,7 @@ void hl_emit_copy(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x) {
     if (e->status != HL_OK)
         return;
     const bool plain = y.scale == 0 && x.scale == 0;
-    if (plain ? hl_same_bits(y.type, x.type)
+    if (plain ? same_bits(y.type, x.type)
               : y.type == x.type && y.scale == x.scale && y.zero == x.zero) {
         emit_move(e, y, x);
         return;

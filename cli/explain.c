@@ -73,6 +73,17 @@ static int place(const hl_arguments *arguments, const hl_shapes *shapes, finding
     return status;
 }
 
+static int check_strict(const findings *f) {
+    for (size_t i = 0; i < json_array_size(f->nodes); i++) {
+        const json_t *node = json_array_get(f->nodes, i);
+        if (*hl_text_of(node, "reason"))
+            return hl_complain(
+                HL_EXIT_FAILED, "strict is set, and %s '%s' cannot run on the NPU: %s",
+                hl_text_of(node, "op"), hl_text_of(node, "name"), hl_text_of(node, "reason"));
+    }
+    return HL_EXIT_OK;
+}
+
 static int run(const hl_arguments *arguments) {
     if (arguments->operands[1])
         return hl_complain(HL_EXIT_USAGE, "usage: hexlift explain [FLAG...] MODEL");
@@ -88,6 +99,8 @@ static int run(const hl_arguments *arguments) {
                                 f.declined));
     else if (status == HL_EXIT_OK)
         print_findings(&f);
+    if (status == HL_EXIT_OK && strcmp(hl_options_get(arguments->options, "strict"), "true") == 0)
+        status = check_strict(&f);
     hl_free_shapes(&shapes);
     json_decref(f.nodes);
     json_decref(f.warnings);

@@ -6,6 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Downloads and third-party builds live outside the checkout, so that every checkout shares them.
 store=${XDG_CACHE_HOME:-$HOME/.cache}/hexlift-dev
 python=$root/build/venv/bin/python
+export ORT_DISABLE_TELEMETRY=1
 mkdir -p "$store" "$root/build"
 
 say() { printf '==> %s\n' "$*" >&2; }

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Before any test imports ONNX Runtime.
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):

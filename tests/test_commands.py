@@ -307,7 +307,7 @@ def test_a_declined_node_is_reported_and_fails_strict(declining):
     file = saved(np.ones((2, 3)))
     assert "RandomUniformLike 'dice': " in run(CLI, "run", declining, file).stderr
     assert "'dice'" in refusal("run", declining, file, "--strict")
-    assert "'dice'" in refusal("explain", declining, "--strict")
+    assert "'dice'" in run(CLI, "explain", declining, "--strict", status=1).stderr
 
 
 def test_without_onnx_runtime_the_error_says_how_to_get_it():
@@ -322,14 +322,15 @@ def test_without_onnx_runtime_the_error_says_how_to_get_it():
 # --- explain ---
 
 
-def test_explain_says_where_and_why_with_no_device(declining):
+def test_explain_says_where_and_why_with_no_device(declining, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     result = json.loads(run(CLI, "explain", declining, "--json", PATH="").stdout)
     routes = {node["name"]: node["route"] for node in result["nodes"]}
     assert routes == {"first": "hvx", "dice": "cpu", "last": "hvx"}
     assert result["totals"] == {"placed": 2, "declined": 1}
     (reason,) = (node["reason"] for node in result["nodes"] if node["reason"])
     assert f"RandomUniformLike 'dice': {reason}" in run(CLI, "explain", declining).stdout
-    assert not Path("cache").exists()
+    assert not Path("cache").exists()  # Which would hold the skel, or ONNX Runtime's telemetry.
 
 
 def test_explain_tries_the_shapes():

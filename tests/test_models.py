@@ -101,13 +101,26 @@ def test_a_float_model_agrees_with_the_cpu(name, count, least):
         assert sqnr(want, got) >= least
 
 
-@pytest.mark.parametrize("scheme", QUANTISED)
-@pytest.mark.parametrize("name", ["resnet18", *(pytest.param(name, marks=full) for name in SMALL)])
+@pytest.mark.parametrize(
+    ("name", "scheme"),
+    [
+        ("resnet18", "-a8w8"),
+        pytest.param("resnet18", "-a16w8", marks=full),
+        *(pytest.param(name, scheme, marks=full) for name in SMALL for scheme in QUANTISED),
+    ],
+)
 def test_a_quantised_model_is_as_close_to_float_as_on_the_cpu(name, scheme):
     exact, theirs = (on_cpu(each, photographs(20)) for each in (name, name + scheme))
     ours = on_dsp_in_one_call(name + scheme, 20)
     for want, cpu, dsp in zip(exact, theirs, ours, strict=True):
         assert sqnr(want, dsp) >= sqnr(want, cpu) - 1
+
+
+def test_resnet_at_16_bits_agrees_with_the_cpu():
+    """A quick stand-in for its test on 20 photographs. At 16 bits, rounding matters little."""
+    (got,) = on_dsp_in_one_call("resnet18-a16w8", 2)
+    (want,) = on_cpu("resnet18-a16w8", photographs(2))
+    assert sqnr(want, got) >= 50
 
 
 def test_minilm_runs_at_three_lengths_in_one_session():
@@ -123,6 +136,7 @@ def test_minilm_takes_one_call_at_a_length_that_it_has_seen():
     assert (again["plans"], again["rpc_calls"] - once["rpc_calls"]) == (2, 1)
 
 
+@full
 def test_dynamically_quantised_minilm_is_as_close_to_float_as_on_the_cpu():
     feeds = sentences(*range(4, 24))
     (want,), (cpu,) = (on_cpu(name, feeds) for name in ("minilm", "minilm-quantized"))

@@ -27,6 +27,8 @@ static int load_runtime(hl_ort *ort) {
     const int status = hl_library_path(RUNTIME_LIBRARY, beside);
     if (status != HL_EXIT_OK)
         return status;
+    // Or it would keep a device id in the cache folder, and record events to send to its maker.
+    setenv("ORT_DISABLE_TELEMETRY", "1", 0);
     // It looks for its own parts in its folder, so the link to it is followed first.
     void *library = dlopen(realpath(beside, target) ? target : RUNTIME_LIBRARY, RTLD_NOW);
     const OrtApiBase *(*get_base)(void) = library ? dlsym(library, "OrtGetApiBase") : NULL;
@@ -45,7 +47,6 @@ static OrtStatus *start(hl_ort *ort, const char *provider, bool verbose) {
     // Its errors come back as statuses, and logging them too would say everything twice.
     HL_ORT_TRY(api->CreateEnv(verbose ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_FATAL,
                               "hexlift", &ort->env));
-    HL_ORT_TRY(api->DisableTelemetryEvents(ort->env));
     HL_ORT_TRY(api->RegisterExecutionProviderLibrary(ort->env, HL_ONNX_PROVIDER, provider));
     const OrtEpDevice *const *devices;
     size_t count;

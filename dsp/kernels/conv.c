@@ -3,6 +3,7 @@
 #include "dsp/kernels/conv.h"
 
 #include "dsp/kernels/finish_bytes.h"
+#include "dsp/kernels/rows.h"
 
 #include "conv_loops.h"
 
@@ -51,15 +52,6 @@ HL_INLINE void multiply(hl_vec *sums, const pass *p, const hl_vec *columns, uint
                   : loop_dots_4)(p->steps, p->x + row * p->pitch, (int32_t)p->pitch, w, sums);
 }
 
-// Stores the first `pixels` of those that are packed into four vectors.
-static __attribute__((noinline)) void store_with_care(uint8_t *y, uint32_t stride,
-                                                      const hl_vec *packed, uint32_t tiles,
-                                                      uint32_t pixels, uint32_t channels) {
-    const uint8_t *from = (const uint8_t *)packed;
-    for (uint32_t i = 0; i < pixels; i++, y += stride, from += tiles * HL_FILTER_COLUMNS)
-        hl_store_part(y, hl_load(from), channels);
-}
-
 // Bytes times bytes give bytes, with the sums never leaving their registers.
 HL_INLINE void bytes(const hl_conv_args *a, uint32_t tile, uint32_t tiles) {
     const pass p = start_pass(a, tile, 0, 0);
@@ -94,7 +86,8 @@ HL_INLINE void bytes(const hl_conv_args *a, uint32_t tile, uint32_t tiles) {
 #pragma unroll
         for (uint32_t i = 0; i < 4; i++)
             spare[i] = packed[i];
-        store_with_care(y, stride, spare, tiles, hl_min_u32(pixels - row, rows), channels);
+        hl_copy_rows_hvx(y, stride, (const uint8_t *)spare, width, channels,
+                         hl_min_u32(pixels - row, rows));
     }
 }
 

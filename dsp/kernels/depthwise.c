@@ -1,6 +1,7 @@
 #include "dsp/kernels/depthwise.h"
 
 #include "dsp/kernels/finish_bytes.h"
+#include "dsp/kernels/rows.h"
 
 #include "conv_loops.h"
 
@@ -13,13 +14,14 @@ typedef struct band {
 } band;
 
 // Gives each channel a word with its bytes from the four rows, so that vrmpy takes a column's taps.
-HL_INLINE void interleave(hl_vec *restrict out, band b, uint32_t count, uint32_t rows) {
-#pragma unroll 2
+HL_INLINE void interleave(hl_vec *restrict out, band b, uint32_t count, uint32_t rows,
+                          bool aligned) {
+#pragma unroll 4
     for (uint32_t i = 0; i < count; i++, out += QUARTERS) {
         hl_vec v[BAND];
 #pragma unroll
         for (uint32_t j = 0; j < BAND; b.rows[j] += b.steps[j], j++)
-            v[j] = j < rows ? hl_load(b.rows[j]) : v[j - 1];
+            v[j] = j >= rows ? v[j - 1] : aligned ? *(const hl_vec *)b.rows[j] : hl_load(b.rows[j]);
         const hl_vec2 upper = Q6_Wb_vshuffoe_VbVb(v[1], v[0]),
                       lower = Q6_Wb_vshuffoe_VbVb(v[3], v[2]);
         const hl_vec2 even = Q6_Wh_vshuffoe_VhVh(Q6_V_lo_W(lower), Q6_V_lo_W(upper));
@@ -52,10 +54,13 @@ HL_INLINE void stage_band(hl_vec *out, const hl_depthwise_args *a, int32_t tap, 
                                             (uint32_t)(first + begin) * a->x.pixel_stride
                                       : (const uint8_t *)&zeros;
     }
-    if (w->sizes[0] - tap < BAND)
-        interleave(out + begin * QUARTERS, b, (uint32_t)(end - begin), BAND - 1);
+    out += begin * QUARTERS;
+    if (w->sizes[0] - tap >= BAND)
+        interleave(out, b, (uint32_t)(end - begin), BAND, false);
+    else if (((uintptr_t)a->x.data | a->x.pixel_stride | a->x.row_stride) % HL_VECTOR_BYTES != 0)
+        interleave(out, b, (uint32_t)(end - begin), BAND - 1, false);
     else
-        interleave(out + begin * QUARTERS, b, (uint32_t)(end - begin), BAND);
+        interleave(out, b, (uint32_t)(end - begin), BAND - 1, true);
 }
 
 static void any_filter(hl_vec *y, const hl_vec *x, const hl_depthwise_args *a, uint32_t outputs,
@@ -92,18 +97,20 @@ void hl_depthwise_u8_hvx(const hl_depthwise_args *a) {
         for (uint32_t b = 0; b < bands; b++)
             stage_band(staged + b * columns * QUARTERS, a, (int32_t)b * BAND,
                        (int32_t)at * w->strides[1] - w->before[1], (int32_t)columns);
-        if (bands == 1 && w->sizes[1] == 3)
-            loop_depthwise_3(outputs, results, staged, w->strides[1], w->dilations[1], a->weights,
+        uint8_t *y = a->y + at * stride;
+        const bool three = bands == 1 && w->sizes[1] == 3;
+        const bool direct = three && ((uintptr_t)y | stride | channels) % HL_VECTOR_BYTES == 0;
+        const hl_vec *taps[] = {staged, staged + w->dilations[1] * QUARTERS,
+                                staged + w->dilations[1] * 2 * QUARTERS};
+        if (three)
+            loop_depthwise_3(outputs, direct ? y : (uint8_t *)results,
+                             direct ? stride : HL_VECTOR_BYTES, taps, w->strides[1], a->weights,
                              (const hl_vec *)a->terms);
         else
             any_filter(results, staged, a, outputs, columns);
-        uint8_t *restrict y = a->y + at * stride;
-        if (channels == HL_VECTOR_BYTES)
-            for (uint32_t i = 0; i < outputs; i++)
-                hl_store(y + i * stride, results[i]);
-        else
-            for (uint32_t i = 0; i < outputs; i++)
-                hl_store_part(y + i * stride, results[i], channels);
+        if (!direct)
+            hl_copy_rows_hvx(y, stride, (const uint8_t *)results, HL_VECTOR_BYTES, channels,
+                             outputs);
     }
 }
 

@@ -101,8 +101,8 @@ class Body:
         """Makes the last steps, which must not depend on each other, share a packet."""
         self.steps[-count:] = [[i for step in self.steps[-count:] for i in step]]
 
-    def store(self, pointer: Value, value: Value) -> None:
-        self.update(Unit.STORE, "vmem({0}++#1) = {1}", pointer, value)
+    def store(self, pointer: Value, value: Value, step: str = "#1") -> None:
+        self.update(Unit.STORE, f"vmem({{0}}++{step}) = {{1}}", pointer, value)
 
 
 FORWARDED = "v31"

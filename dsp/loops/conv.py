@@ -28,19 +28,19 @@ def depthwise() -> Body:
     """An iteration makes one vector of outputs from three columns of interleaved rows."""
     b = Body(
         "loop_depthwise_3",
-        "hl_vec *y, const hl_vec *x, int32_t stride, int32_t dilation, const hl_vec *w, "
-        "const hl_vec *terms",
+        "void *y, uint32_t y_stride, const hl_vec **columns, int32_t stride, "
+        "const hl_vec *w, const hl_vec *terms",
     )
-    y, x = b.variable("r", "y", changes=True), b.variable("r", "x", changes=True)
-    to_next_tap, to_next_output = "(4 * dilation - 3)", "(4 * (stride - 2 * dilation) - 3)"
-    b.strides = [b.variable("r", f"{step} * 128") for step in (to_next_tap, to_next_output)]
+    y = b.variable("r", "y", changes=True)
+    columns = [b.variable("r", f"columns[{tap}]", changes=True) for tap in range(3)]
+    b.strides = [b.variable("r", "(4 * stride - 3) * 128"), b.variable("r", "y_stride")]
     sums = [Value("v") for _ in range(QUARTERS)]
-    for tap in range(3):
+    for tap, x in enumerate(columns):
         for q, total in enumerate(sums):
             weights = b.variable("v", f"w[{tap * QUARTERS + q}]")
             unit, sign = (Unit.MULTIPLY_PAIR, "+=") if tap else (Unit.MULTIPLY, "=")
             b.update(unit, f"{{0}}.w {sign} vrmpy({FORWARDED}.ub, {{1}}.b)", total, weights)
-            b.forward(x, 1, "#1" if q < QUARTERS - 1 else "m0" if tap < 2 else "m1")
+            b.forward(x, 1, "#1" if q < QUARTERS - 1 else "m0")
     words = []
     for q, total in enumerate(sums):
         factor, shift, bias = (b.variable("v", f"terms[{3 * q + i}]") for i in range(3))
@@ -50,7 +50,7 @@ def depthwise() -> Body:
     even, odd = (
         b.vector(Unit.ALU, "{0}.h = vsat({1}.w, {2}.w)", words[q + 2], words[q]) for q in range(2)
     )
-    b.store(y, b.vector(Unit.ALU, "{0}.ub = vsat({1}.h, {2}.h)", odd, even))
+    b.store(y, b.vector(Unit.ALU, "{0}.ub = vsat({1}.h, {2}.h)", odd, even), "m1")
     return b
 
 

@@ -28,7 +28,6 @@ static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
     [HL_WIRE_TABLE] = &hl_dsp_table,
     [HL_WIRE_QUANTIZED_BINARY] = &hl_dsp_quantized_binary,
     [HL_WIRE_QUANTIZED_SOFTMAX] = &hl_dsp_quantized_softmax,
-    [HL_WIRE_QUANTIZED_REDUCE] = &hl_dsp_quantized_reduce,
     [HL_WIRE_POOL] = &hl_dsp_pool,
     [HL_WIRE_RESAMPLE] = &hl_dsp_resample,
     [HL_WIRE_FIND_PEAKS] = &hl_dsp_find_peaks,
@@ -75,8 +74,8 @@ static bool check_command(hl_program *program, const hl_wire_command *command) {
         command->first_worker >= program->workers)
         return false;
     const hl_dsp_op *op = ops[command->op];
-    if (!op || (command->tasks != 0 && !op->checks_tasks) ||
-        command->operand_count < op->least_operands || command->operand_count > op->most_operands)
+    if ((command->tasks != 0 && !op->checks_tasks) || command->operand_count < op->least_operands ||
+        command->operand_count > op->most_operands)
         return false;
     for (uint32_t i = 0; i < command->operand_count; i++)
         if (!check_tensor(program, &command->operands[i], i == 0 || i == op->scratch_operand))

@@ -36,7 +36,8 @@ hl_status hl_tensor_create(const hl_shape *shape, const void *data, hl_tensor **
 }
 
 hl_tensor *hl_tensor_retain(hl_tensor *tensor) {
-    atomic_fetch_add(&tensor->references, 1);
+    if (tensor)
+        atomic_fetch_add(&tensor->references, 1);
     return tensor;
 }
 
@@ -47,6 +48,6 @@ void hl_tensor_destroy(hl_tensor *tensor) {
 
 bool hl_tensor_equal(const hl_tensor *a, const hl_tensor *b) {
     return a == b ||
-           (a->hash == b->hash && a->shape.type == b->shape.type &&
+           (a && b && a->hash == b->hash && a->shape.type == b->shape.type &&
             hl_same_dims(&a->shape, &b->shape) && memcmp(a->data, b->data, a->bytes) == 0);
 }

@@ -19,6 +19,7 @@ struct hl_tensor {
 hl_tensor *hl_tensor_allocate(const hl_shape *shape);
 void hl_tensor_seal(hl_tensor *tensor);
 
+// Both accept NULL, which a graph has in the place of a constant that has been folded away.
 hl_tensor *hl_tensor_retain(hl_tensor *tensor);
 bool hl_tensor_equal(const hl_tensor *a, const hl_tensor *b);
 

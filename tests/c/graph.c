@@ -40,7 +40,26 @@ static void the_builder_refuses_what_does_not_fit(void **state) {
                    "no integers");
     expect_refusal(hl_graph_unary(f.graph, HL_SIN, 12345), HL_INVALID, "not a value");
     expect_refusal(hl_graph_cast(f.graph, any(m23), HL_Q4_0), HL_INVALID, "multiple of 32");
-    expect_refusal(hl_graph_cast(f.graph, any(m23), HL_I32), HL_UNSUPPORTED, "not converted");
+    expect_refusal(hl_graph_quantize(f.graph, any(m23), HL_U8, 1, 256), HL_INVALID,
+                   "must fit in u8");
+    expect_refusal(hl_graph_quantize(f.graph, any(m23), HL_U8, NAN, 0), HL_INVALID,
+                   "must be positive");
+    expect_refusal(hl_graph_dequantize(f.graph, any(m23), 1, 0), HL_INVALID, "a quantised type is");
+    expect_refusal(hl_graph_slice(f.graph, any(m23), 1, 1, 2, 2), HL_INVALID, "has no 2 elements");
+    expect_refusal(hl_graph_transpose(f.graph, any(m23), (uint32_t[]){1, 1}), HL_INVALID,
+                   "each axis");
+    expect_refusal(hl_graph_reduce(f.graph, HL_ARG_LEAST, any(m23), 3), HL_INVALID, "set of axes");
+    expect_refusal(hl_graph_concat(f.graph, (hl_value[]){any(m23), any(SHAPE(HL_F32, 2, 2))}, 2, 0),
+                   HL_INVALID, "only along the axis");
+    const hl_shape image = SHAPE(HL_F32, 1, 2, 3);
+    expect_refusal(hl_graph_conv(f.graph, any(image), any(SHAPE(HL_F32, 4, 3, 3)), HL_NO_VALUE,
+                                 &(hl_window){.strides = {1}, .dilations = {1}}, 1),
+                   HL_INVALID, "does not fit in a size of 2");
+    expect_refusal(
+        hl_graph_conv_transposed(f.graph, any(image), any(image), HL_NO_VALUE, &(hl_window){0}, 1),
+        HL_INVALID, "do not suit");
+    expect_refusal(hl_graph_resample(f.graph, any(m23), 0, 1, 1, (int32_t[]){2}, (float[]){1}),
+                   HL_INVALID, "the index 2");
     expect_refusal(hl_graph_reshape(f.graph, any(m23), 1, (int64_t[]){5}), HL_INVALID,
                    "cannot reshape");
     expect_refusal(hl_graph_view(f.graph, any(m23), 1, (int64_t[]){3}, (int64_t[]){2}, 2),
@@ -68,7 +87,9 @@ static void a_plan_needs_its_memory(void **state) {
 
 static void the_hvx_route_says_why_it_declines(void **state) {
     hl_graph_origin(f.graph, "wide", "Relu");
-    any(SHAPE(HL_F32, 2, 2, 2, 2, 2));
+    hl_memory gaps = hl_dense_memory(f.buffer, 0, &SHAPE(HL_F32, 2, 2, 2, 2, 2));
+    gaps.strides[0] *= 2;
+    hl_graph_load(f.graph, &gaps);
     OK(hl_route_accepts("reference", f.graph, &err));
     check_fails(hl_route_accepts("hvx", f.graph, &err), HL_UNSUPPORTED, "Relu 'wide': a rank of 5");
 }
@@ -97,8 +118,9 @@ static void rewrites_share_fuse_and_keep_the_result(void **state) {
     const hl_memory y = output(&f, hl_graph_binary(f.graph, HL_MUL, sum, gate));
     OK(hl_graph_find_aliases(f.graph, &err));
     OK(hl_rewrite(f.graph, &err));
-    assert_int_equal(f.graph->nodes.count,
-                     8); // x, w, gain, cos, norm, matmul, swiglu and the store.
+    // x, w, the gain, its cosine, the SiLU of that, the norm, the matmul, the product and the
+    // store.
+    assert_int_equal(f.graph->nodes.count, 9);
 
     float got[2];
     hl_plan *made = plan(&f);

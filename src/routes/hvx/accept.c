@@ -1,4 +1,4 @@
-#include "src/routes/hvx/lowering.h"
+#include "src/routes/hvx/draft.h"
 #include "src/routes/hvx/storage.h"
 #include "wire/filters.h"
 #include "wire/tasks.h"
@@ -54,8 +54,6 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
     const hl_shape *y = &node->shape, *x = hl_graph_shape(graph, node->inputs[0]);
     if (node->is_constant)
         return HL_OK;
-    if (node->op >= HL_OP_CAST && !hl_lowering_of(node))
-        return hl_fail(err, HL_UNSUPPORTED, "there is no kernel for it");
     if (!can_merge_axes(graph, node))
         HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
     HL_TRY(

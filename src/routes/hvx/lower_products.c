@@ -3,20 +3,25 @@
 #include "src/routes/hvx/repack.h"
 #include "wire/tasks.h"
 
+// Rows of floats are packed this much at a time, if the matmul can be cut so finely.
+enum { PIECE_BYTES = 256 << 10, MOST_PIECES = 16 };
+
+static hl_wire_tensor pack_rows(hl_emitter *e, hl_wire_tensor x, uint32_t layout) {
+    const hl_wire_tensor packed =
+        hl_emit_bytes(e, hl_packed_row_bytes(layout, x.dims[0]), x.dims[1], x.dims[2], x.dims[3]);
+    hl_emit(
+        e, "pack_rows_hvx",
+        (hl_wire_command){
+            .op = HL_WIRE_PACK_ROWS, .kind = layout, .operand_count = 2, .operands = {packed, x}});
+    return packed;
+}
+
 // The projections of one input, such as queries, keys and values, share its quantised form.
 static hl_wire_tensor packed_rows(hl_emitter *e, hl_placed *values, const hl_node *node,
                                   uint32_t layout) {
     hl_wire_tensor *packed = &values[node->inputs[0]].packed_rows[layout];
-    if (packed->dims[0] == 0) {
-        const hl_wire_tensor x = hl_f32_rows(e, values, node, 0);
-        *packed = hl_emit_bytes(e, hl_packed_row_bytes(layout, x.dims[0]), x.dims[1], x.dims[2],
-                                x.dims[3]);
-        hl_emit(e, "pack_rows_hvx",
-                (hl_wire_command){.op = HL_WIRE_PACK_ROWS,
-                                  .kind = layout,
-                                  .operand_count = 2,
-                                  .operands = {*packed, x}});
-    }
+    if (packed->dims[0] == 0)
+        *packed = pack_rows(e, hl_f32_rows(e, values, node, 0), layout);
     return *packed;
 }
 
@@ -42,6 +47,44 @@ static hl_wire_tensor packed_constant(hl_emitter *e, const hl_tensor *w) {
         (uint32_t[]){(uint32_t)(bytes / dims.at[2] / dims.at[3]), 1, dims.at[2], dims.at[3]});
 }
 
+// Pieces of `size` along an axis of the result. Axis 0 means one piece.
+typedef struct cut {
+    uint32_t axis, size;
+} cut;
+
+// Packed floats are larger than plain ones, up to six times for short rows, so a large matmul
+// packs and multiplies one piece after the other.
+static cut choose_cut(const hl_wire_command *matmul, const hl_wire_tensor *w, uint32_t k) {
+    const uint32_t *dims = matmul->operands[0].dims;
+    const uint64_t bytes =
+        (uint64_t)hl_wire_rows(&matmul->operands[0]) * hl_packed_row_bytes(matmul->kind, k);
+    const uint32_t wanted =
+        bytes / PIECE_BYTES < MOST_PIECES ? (uint32_t)(bytes / PIECE_BYTES) + 1 : MOST_PIECES;
+    cut best = {0};
+    for (uint32_t axis = 1, most = 1; matmul->kind == HL_LAYOUT_W16 && axis < HL_WIRE_RANK;
+         axis++) {
+        const uint32_t size =
+            (uint32_t)hl_round_up(hl_ceil_div(dims[axis], wanted), axis == 1 ? HL_MATMUL_ROWS : 1);
+        if (hl_ceil_div(dims[axis], size) > most &&
+            (axis == 1 || w->dims[axis] == 1 || w->dims[axis] == dims[axis])) {
+            best = (cut){axis, size};
+            most = hl_ceil_div(dims[axis], size);
+        }
+    }
+    return best;
+}
+
+// Operands that have only one cell along the axis, as tiles do along the rows, serve every piece.
+static hl_wire_command piece_of(hl_wire_command command, cut c, uint32_t at) {
+    for (hl_wire_tensor *t = command.operands; t < command.operands + command.operand_count; t++) {
+        if (t->dims[c.axis] > 1) {
+            t->offset += at * t->strides[c.axis];
+            t->dims[c.axis] = hl_min_u32(t->dims[c.axis] - at, c.size);
+        }
+    }
+    return command;
+}
+
 hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *node) {
     static const char *const kernels[HL_LAYOUT_COUNT] = {"matmul_w4_hvx", "matmul_w8_hvx",
                                                          "matmul_w16_hvx"};
@@ -58,13 +101,22 @@ hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_MATMUL);
     command.kind = prepacked ? w->weights_layout : HL_LAYOUT_W16;
     command.size = x->tensor.dims[0];
-    command.operands[command.operand_count++] = packed_rows(e, values, node, command.kind);
-    command.operands[command.operand_count++] =
-        prepacked ? tiles : packed_tiles(e, hl_float_rows(e, values, node, 1));
+    const hl_wire_tensor y = command.operands[0];
+    const cut pieces = choose_cut(&command, &w->tensor, x->tensor.dims[0]);
+    command.operand_count = 3;
+    command.operands[1] = pieces.axis == 0 ? packed_rows(e, values, node, command.kind)
+                                           : hl_f32_rows(e, values, node, 0);
+    command.operands[2] = prepacked ? tiles : packed_tiles(e, hl_float_rows(e, values, node, 1));
     if (node->inputs[2] != HL_NO_VALUE)
-        hl_add_rows(e, &command, hl_f32_rows(e, values, node, 2), command.operands[0].dims);
-    hl_emit(e, kernels[command.kind], command);
-    return command.operands[0];
+        hl_add_rows(e, &command, hl_f32_rows(e, values, node, 2), y.dims);
+    if (pieces.axis == 0)
+        hl_emit(e, kernels[command.kind], command);
+    for (uint32_t at = 0; pieces.axis != 0 && at < y.dims[pieces.axis]; at += pieces.size) {
+        hl_wire_command piece = piece_of(command, pieces, at);
+        piece.operands[1] = pack_rows(e, piece.operands[1], command.kind);
+        hl_emit(e, kernels[command.kind], piece);
+    }
+    return y;
 }
 
 static hl_wire_tensor cache_rows(hl_emitter *e, const hl_placed *value) {

@@ -17,19 +17,17 @@ typedef struct hl_placed {
 typedef hl_wire_tensor hl_lower_fn(hl_emitter *e, hl_placed *values, const hl_node *node);
 
 hl_lower_fn hl_lower_cast, hl_lower_gather_rows, hl_lower_elementwise, hl_lower_normalize,
-    hl_lower_rope, hl_lower_matmul, hl_lower_attention;
-__attribute__((weak)) hl_lower_fn hl_lower_concat, hl_lower_gather, hl_lower_gather_elements,
-    hl_lower_scatter_elements, hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce,
-    hl_lower_scan, hl_lower_top_k, hl_lower_layer_norm, hl_lower_conv, hl_lower_pool,
-    hl_lower_resample, hl_lower_quantized_binary, hl_lower_quantized_reduce,
-    hl_lower_quantized_softmax;
+    hl_lower_rope, hl_lower_matmul, hl_lower_attention, hl_lower_view, hl_lower_integer_matmul,
+    hl_lower_concat, hl_lower_gather, hl_lower_gather_elements, hl_lower_scatter_elements,
+    hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce, hl_lower_scan, hl_lower_top_k,
+    hl_lower_layer_norm, hl_lower_conv, hl_lower_pool, hl_lower_resample, hl_lower_quantized_binary,
+    hl_lower_quantized_reduce, hl_lower_quantized_softmax;
 
-// The function for a node, or NULL for one that lower.c places itself.
+// The function for any node but a constant, a load or a store.
 hl_lower_fn *hl_lowering_of(const hl_node *node);
 
 // Gives a tensor the dims and strides of a node. An axis of one unit keeps a stride that is dense.
 hl_wire_tensor hl_with_strides(hl_wire_tensor t, const hl_node *node, uint32_t stride_bytes);
-hl_lower_fn hl_lower_view, hl_lower_integer_matmul;
 
 // `table` is the store's memory.
 void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *node,

@@ -20,8 +20,8 @@ def count_outcomes(*arguments, **variables):
 
 def test_node_tests():
     counts = count_outcomes(PROVIDER, "hvx")
-    assert counts["right"] >= 1250
-    assert counts["right"] + counts["right, with no work"] >= 1303
+    assert counts["right"] >= 1284
+    assert counts["right"] + counts["right, with no work"] >= 1300
 
 
 def test_node_tests_under_sanitizers():

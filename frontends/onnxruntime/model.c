@@ -86,7 +86,7 @@ static bool is_weight(const ox_value *value) {
     double count = 1;
     for (int axis = 0; axis < value->rank; axis++)
         count *= (double)value->dims[axis];
-    return value->rank > 1 && count > SMALL_ELEMENTS;
+    return value->rank > 1 && count > (double)SMALL_ELEMENTS;
 }
 
 static hl_status read_initializer(const reader *r, const OrtValueInfo *info, ox_value *value) {
@@ -180,7 +180,7 @@ static void link_values(ox_node *node) {
             continue;
         node->outputs[i]->producer = node;
         node->outputs[i]->is_constant = constant;
-        if (ox_is_quantize(node) && node->outputs[i]->element->bits <= 8)
+        if (ox_is_quantize(node) && node->inputs[0] && node->outputs[i]->element->bits <= 8)
             node->inputs[0]->quantized_to_bytes = true;
     }
 }

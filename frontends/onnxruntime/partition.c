@@ -93,12 +93,13 @@ static hl_status write_output(run *r, size_t output, hl_error *err) {
 }
 
 // The result of a QuantizeLinear goes by the names that it has in the float model.
-static hl_status show_layer(const run *r, const ox_value *value, void *data, hl_error *err) {
+static hl_status show_layer(const run *r, const ox_node *node, const ox_value *value, void *data,
+                            hl_error *err) {
     const partition *p = r->partition;
     const ox_slot *slot = slot_of(r, value);
-    const ox_value *named = ox_is_quantize(value->producer) ? value->producer->inputs[0] : value;
-    const ox_node *node = named->producer ? named->producer : value->producer;
-    const hl_onnx_layer layer = {.name = named->name, .node = node->name, .op = node->op_name};
+    const ox_value *named = ox_is_quantize(node) ? node->inputs[0] : value;
+    const ox_node *maker = named->producer ? named->producer : node;
+    const hl_onnx_layer layer = {.name = named->name, .node = maker->name, .op = maker->op_name};
     OX_TRY(read_slot(r, slot, data, err));
     return ox_show_layer(p->session, p->first_number + ox_value_index(&p->model, value), layer,
                          &slot->shape, data, err);
@@ -108,12 +109,13 @@ static hl_status show_layers(const run *r, hl_error *err) {
     const ox_model *model = &r->partition->model;
     // Values are numbered as the nodes first mention them, so results are in the nodes' order.
     for (size_t i = 0; i < model->value_count; i++) {
+        const ox_value *value = &model->values[i];
         const ox_slot *slot = &r->instance->slots[i];
-        if (!slot->is_layer)
+        if (!slot->is_layer || !value->producer)
             continue;
         void *data = malloc(ox_slot_bytes(slot) + 1);
         const hl_status status =
-            data ? show_layer(r, &model->values[i], data, err) : ox_no_memory(err);
+            data ? show_layer(r, value->producer, value, data, err) : ox_no_memory(err);
         free(data);
         OX_TRY(status);
     }

@@ -53,8 +53,10 @@ static part read_part(ox_builder *b, const ox_node *node, int first_input) {
     part p = {integers ? integers->name : "", 0};
     if (integers && integers->element->bits == 8 && scale && scale->tensor)
         ox_is_number(b, ox_initializer(b, scale), &p.scale);
-    if (integers && ox_is_quantize(integers->producer))
-        p.name = integers->producer->inputs[0]->name;
+    const ox_value *floats =
+        integers && ox_is_quantize(integers->producer) ? input_of(integers->producer, 0) : NULL;
+    if (floats)
+        p.name = floats->name;
     return p;
 }
 
@@ -69,7 +71,7 @@ static bool find_clash(ox_builder *b, const ox_node *node, hl_error *warning) {
         if (p.scale > coarsest.scale)
             coarsest = p;
     }
-    if (coarsest.scale < CLASHING_RATIO * finest.scale)
+    if (coarsest.scale < (double)CLASHING_RATIO * finest.scale)
         return false;
     ox_error_set(warning,
                  "the scales of its 8-bit inputs clash: '%.200s' has %g and '%.200s' has %g, so a "

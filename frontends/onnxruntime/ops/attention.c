@@ -55,9 +55,9 @@ static ox_tensor repeated_heads(ox_builder *b, ox_tensor x, int64_t heads) {
     return ox_merge_axes(b, ox_expand(b, x, all.rank, all.dims), 1, 3);
 }
 
-// Step by step, for a cap on the scores or an output that shows them.
-static ox_tensor spelled_out(ox_builder *b, ox_tensor q, ox_tensor k, ox_tensor v, ox_tensor mask,
-                             double scale) {
+// Step by step, as hl_graph_attention limits sizes. The rewrites fuse the steps where they can.
+static ox_tensor attend(ox_builder *b, ox_tensor q, ox_tensor k, ox_tensor v, ox_tensor mask,
+                        double scale) {
     enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEPS };
     const double cap = ox_float(b, "softcap", 0);
     ox_tensor steps[STEPS];
@@ -68,13 +68,13 @@ static ox_tensor spelled_out(ox_builder *b, ox_tensor q, ox_tensor k, ox_tensor 
             ox_scale(b, ox_unary(b, HL_TANH, ox_scale(b, steps[PRODUCT], 1 / cap)), cap);
     steps[MASKED] = ox_add(b, steps[CAPPED], mask);
     steps[WEIGHTS] = ox_softmax(b, steps[MASKED], 3);
-    if (mask.present) { // A token with no key gives zeros, as in hl_graph_attention.
+    if (mask.present) { // A token with no key gives zeros, as on the CPU.
         const ox_tensor best = ox_reduce(b, HL_GREATEST, mask, 1U << 3);
         const ox_tensor blind = ox_with(b, HL_EQUAL, best, -INFINITY);
         steps[WEIGHTS] = ox_select(b, blind, ox_scalar(b, HL_F32, 0), steps[WEIGHTS]);
     }
     ox_set_output(b, 3, steps[ox_limit(ox_int(b, "qk_matmul_output_mode", 0), PRODUCT, WEIGHTS)]);
-    return swap_heads_and_tokens(b, ox_matmul(b, steps[WEIGHTS], repeated_heads(b, v, q.dims[1])));
+    return ox_matmul(b, steps[WEIGHTS], repeated_heads(b, v, q.dims[1]));
 }
 
 static ox_tensor attention(ox_builder *b) {
@@ -88,14 +88,8 @@ static ox_tensor attention(ox_builder *b) {
     ox_set_output(b, 2, v);
     const ox_tensor mask = attention_mask(b, q.dims[2], k.dims[2]);
     const float scale = ox_float(b, "scale", 1 / sqrtf((float)q.dims[3]));
-    ox_tensor y = ox_shaped(b, HL_F32, OX_DIMS(q.dims[0], q.dims[2], q.dims[1], v.dims[3]));
-    if (ox_float(b, "softcap", 0) > 0 || ox_wants_output(b, 3) || !ox_needs_value(b, &y) ||
-        ox_count(&k) == 0)
-        y = spelled_out(b, q, k, v, mask, scale);
-    else
-        y = ox_finish(b, y,
-                      hl_graph_attention(b->graph, q.value, k.value, v.value, mask.value, scale));
-    return ox_input(b, 0).rank == 4 ? swap_heads_and_tokens(b, y) : ox_merge_axes(b, y, 2, 4);
+    const ox_tensor y = attend(b, q, k, v, mask, scale);
+    return ox_input(b, 0).rank == 4 ? y : ox_merge_axes(b, swap_heads_and_tokens(b, y), 2, 4);
 }
 
 // Widens [batch, token, pair] to an entry for each element, as [batch, token, 1, element].

@@ -30,7 +30,7 @@ static hl_scatter reduction(ox_builder *b) {
 // The indices may cover only a corner of the other axes. The rest is cut off, and put back after.
 static ox_tensor scatter_elements(ox_builder *b) {
     const hl_scatter kind = reduction(b);
-    ox_tensor x = ox_input(b, 0), rests[HL_MAX_RANK];
+    ox_tensor x = ox_input(b, 0), rests[HL_MAX_RANK] = {0};
     const ox_tensor indices = ox_input(b, 1);
     const int rank = x.rank, axis = ox_axis_attribute(b, 0, rank);
     if (ox_count(&indices) == 0)

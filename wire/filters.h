@@ -91,7 +91,12 @@ static inline uint32_t hl_conv_scratch_bytes(uint32_t depth, uint32_t block, uin
 // For 16 bits, a slice is a pair of vectors with what cancels the zero of x, for the even and the
 // odd channels, then a vector of i16 for each tap.
 
-enum { HL_DEPTHWISE_MOST_TAPS = 64, HL_DEPTHWISE_MOST_REACH = 64, HL_DEPTHWISE_OUTPUTS = 64 };
+enum {
+    HL_DEPTHWISE_MOST_TAPS = 64,
+    HL_DEPTHWISE_MOST_REACH = 64,
+    HL_DEPTHWISE_OUTPUTS = 64,
+    HL_DEPTHWISE_TOGETHER = 4,
+};
 
 static inline uint32_t hl_depthwise_bands(const hl_wire_window *window) {
     return ((uint32_t)window->sizes[0] + 3) / 4;
@@ -116,9 +121,15 @@ static inline bool hl_depthwise_fits(const hl_wire_window *window) {
            window->dilations[1] <= HL_DEPTHWISE_MOST_REACH;
 }
 
+// The most outputs that the 8-bit kernel computes from one set of columns.
+static inline uint32_t hl_depthwise_stretch(uint32_t width) {
+    return hl_ceil_div(hl_min_u32(width, HL_DEPTHWISE_OUTPUTS), HL_DEPTHWISE_TOGETHER) *
+           HL_DEPTHWISE_TOGETHER;
+}
+
 // For 8 bits: a stretch of a row of outputs, and the interleaved columns that it reads.
 static inline uint32_t hl_depthwise_scratch_bytes(const hl_wire_window *window, uint32_t width) {
-    const uint32_t outputs = hl_min_u32(width, HL_DEPTHWISE_OUTPUTS);
+    const uint32_t outputs = hl_depthwise_stretch(width);
     return (outputs + hl_depthwise_bands(window) * hl_depthwise_columns(window, outputs) * 4) *
            HL_VECTOR_BYTES;
 }

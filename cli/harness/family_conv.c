@@ -115,6 +115,7 @@ static hl_value gemm(hl_layout *l) {
         c->length);
 }
 
+// Weights of an odd depth are constants.
 static hl_value integer_matmul(hl_layout *l) {
     const hl_case *c = l->c;
     const bool is_signed = c->flags & HL_CASE_OTHER;
@@ -122,8 +123,10 @@ static hl_value integer_matmul(hl_layout *l) {
                                         zero_of(c, 0), zero_of(c, 1));
     const hl_shape w = hl_matrices(is_signed ? HL_I8 : HL_U8,
                                    c->flags & HL_CASE_EXTRA ? c->heads : 1, c->columns, c->length);
-    return hl_graph_matmul(l->graph, x,
-                           hl_case_integers(l, w, is_signed ? -128 : 0, is_signed ? 127 : 255));
+    return hl_graph_matmul(
+        l->graph, x,
+        c->length % 2 ? hl_case_constant(l, w, 1)
+                      : hl_case_integers(l, w, is_signed ? -128 : 0, is_signed ? 127 : 255));
 }
 
 static hl_value conv_transposed(hl_layout *l) {
@@ -265,6 +268,8 @@ const hl_case_op hl_conv_family[] = {
      .benchmarks =
          HL_BENCHMARKS({"depthwise 3x3 A8W8, 56x56x128",
                         LAYER(HL_U8, 56, 128, 128, 3, 128, SYMMETRIC), 44, 40, 0, .macs = true},
+                       {"depthwise 5x5 A8W8, 56x56x128",
+                        LAYER(HL_U8, 56, 128, 128, 5, 128, SYMMETRIC), .macs = true},
                        {"depthwise 3x3 A16W8, 56x56x128",
                         LAYER(HL_U16, 56, 128, 128, 3, 128, SYMMETRIC), 0, 0, 0, .macs = true},
                        {"depthwise 3x3 float, 56x56x128",

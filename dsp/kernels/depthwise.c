@@ -63,34 +63,41 @@ HL_INLINE void stage_band(hl_vec *out, const hl_depthwise_args *a, int32_t tap, 
         interleave(out, b, (uint32_t)(end - begin), BAND - 1, true);
 }
 
+// Neighbouring outputs share the loads of weights. It may compute a few more than are wanted.
 static void any_filter(hl_vec *y, const hl_vec *x, const hl_depthwise_args *a, uint32_t outputs,
                        uint32_t columns) {
+    enum { TOGETHER = HL_DEPTHWISE_TOGETHER };
     const hl_wire_window window = *a->window;
     const hl_vec *terms = (const hl_vec *)a->terms;
-    for (uint32_t i = 0; i < outputs; i++, x += window.strides[1] * QUARTERS) {
+    const int32_t stride = window.strides[1] * QUARTERS;
+    for (uint32_t i = 0; i < outputs; i += TOGETHER, x += TOGETHER * stride) {
         const hl_vec *w = a->weights;
-        hl_vec sums[QUARTERS];
-        hl_fill(sums, QUARTERS, Q6_V_vzero());
+        hl_vec sums[TOGETHER * QUARTERS];
+        hl_fill(sums, TOGETHER * QUARTERS, Q6_V_vzero());
         for (uint32_t b = 0; b < hl_depthwise_bands(&window); b++) {
             const hl_vec *column = x + b * columns * QUARTERS;
             for (int32_t tap = 0; tap < window.sizes[1];
-                 tap++, column += window.dilations[1] * QUARTERS)
+                 tap++, column += window.dilations[1] * QUARTERS, w += QUARTERS)
 #pragma unroll
-                for (uint32_t q = 0; q < QUARTERS; q++)
-                    sums[q] = Q6_Vw_vrmpyacc_VwVubVb(sums[q], column[q], *w++);
+                for (int32_t j = 0; j < TOGETHER * QUARTERS; j++)
+                    sums[j] = Q6_Vw_vrmpyacc_VwVubVb(
+                        sums[j], column[j / QUARTERS * stride + j % QUARTERS], w[j % QUARTERS]);
         }
 #pragma unroll
-        for (uint32_t q = 0; q < QUARTERS; q++)
-            sums[q] = hl_finish_byte(sums[q], terms + 3 * q);
-        y[i] =
-            Q6_Vub_vsat_VhVh(Q6_Vh_vsat_VwVw(sums[3], sums[1]), Q6_Vh_vsat_VwVw(sums[2], sums[0]));
+        for (uint32_t j = 0; j < TOGETHER * QUARTERS; j++)
+            sums[j] = hl_finish_byte(sums[j], terms + 3 * (j % QUARTERS));
+#pragma unroll
+        for (uint32_t j = 0; j < TOGETHER; j++) {
+            const hl_vec *q = sums + j * QUARTERS;
+            y[i + j] = Q6_Vub_vsat_VhVh(Q6_Vh_vsat_VwVw(q[3], q[1]), Q6_Vh_vsat_VwVw(q[2], q[0]));
+        }
     }
 }
 
 void hl_depthwise_u8_hvx(const hl_depthwise_args *a) {
     const hl_wire_window *w = a->window;
     const uint32_t bands = hl_depthwise_bands(w), stride = a->y_stride, channels = a->x.channels;
-    hl_vec *results = a->scratch, *staged = results + hl_min_u32(a->width, HL_DEPTHWISE_OUTPUTS);
+    hl_vec *results = a->scratch, *staged = results + hl_depthwise_stretch(a->width);
     for (uint32_t at = 0; at < a->width; at += HL_DEPTHWISE_OUTPUTS) {
         const uint32_t outputs = hl_min_u32(a->width - at, HL_DEPTHWISE_OUTPUTS),
                        columns = hl_depthwise_columns(w, outputs);

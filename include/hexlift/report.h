@@ -22,8 +22,8 @@ typedef enum hl_total {
     // Only the emulator counts these two. Packets are not cycles.
     HL_TOTAL_PACKETS = 6,          // Of all threads, waiting left out.
     HL_TOTAL_CRITICAL_PACKETS = 7, // Of the slowest thread between barriers, summed over them.
-    // Of the plan that needs the most: its memory for values and scratch, and the least that any
-    // layout could need, which is the largest set of values live at once. Loads are in neither.
+    // Of the plan that needs the most: its memory for values and scratch, and the largest set of
+    // values that are live at once. What lies in the caller's buffers is in neither.
     HL_TOTAL_ACTIVATION_BYTES = 8,
     HL_TOTAL_LIVE_BYTES = 9,
 } hl_total;

@@ -89,7 +89,8 @@ uint32_t *hl_graph_count_uses(const hl_graph *graph) {
     return uses;
 }
 
-// Walks backwards, so a value comes to life at its last use. A view lives in its input.
+// Walks backwards, so a value comes to life at its last use. A view lives in its input, and a
+// result that is only stored, in the caller's memory.
 hl_status hl_graph_live_bytes(const hl_graph *graph, uint64_t *out_bytes, hl_error *err) {
     const hl_node *nodes = graph->nodes.items;
     hl_value *holders = hl_zeroed(graph->nodes.count, sizeof *holders);
@@ -99,6 +100,8 @@ hl_status hl_graph_live_bytes(const hl_graph *graph, uint64_t *out_bytes, hl_err
         holders[i] = nodes[i].op == HL_OP_VIEW ? holders[nodes[i].inputs[0]] : i;
     *out_bytes = 0;
     for (size_t i = graph->nodes.count; ok && i-- > 0;) {
+        if (nodes[i].op == HL_OP_STORE && nodes[nodes[i].inputs[0]].op != HL_OP_VIEW)
+            continue;
         for (int j = 0; j < HL_MAX_INPUTS; j++) {
             if (nodes[i].inputs[j] == HL_NO_VALUE)
                 continue;

@@ -126,7 +126,7 @@ hl_status hl_graph_clone(const hl_graph *graph, hl_graph **out_graph, hl_error *
 // Frees the data of its constants, after which only its nodes may be looked at.
 void hl_graph_drop_constants(hl_graph *graph);
 
-// The size of the largest set of values that are live at once, less loads and constants.
+// The size of the largest set of values that are live at once, less loads, constants and outputs.
 hl_status hl_graph_live_bytes(const hl_graph *graph, uint64_t *out_bytes, hl_error *err);
 
 // Whether the graphs differ in their accesses at most.

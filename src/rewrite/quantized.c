@@ -61,8 +61,8 @@ static void find_wanted(const hl_graph *graph, const uint32_t *uses, facts *all)
             all[node->inputs[0]].wanted = coding_of(node->shape.type, node->result);
         else if (only_picks(node) || node->op == HL_OP_CLAMP)
             all[node->inputs[0]].wanted = all[i].wanted;
-        else if (node->op == HL_OP_RESAMPLE)
-            all[node->inputs[0]].finally = all[i].wanted;
+        if (node->op == HL_OP_RESAMPLE || node->op == HL_OP_VIEW)
+            all[node->inputs[0]].finally = node->op == HL_OP_VIEW ? all[i].finally : all[i].wanted;
     }
 }
 

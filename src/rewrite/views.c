@@ -9,6 +9,7 @@
 typedef struct waiting {
     hl_value base;
     int64_t strides[HL_MAX_RANK], offset;
+    bool is_viewed; // It, or what is made of it, may be transposed later, as for a convolution.
 } waiting;
 
 typedef struct order {
@@ -42,8 +43,8 @@ static bool compose(const hl_node *view, const hl_shape *shape, const waiting *x
         else if (shape->dims[axis] > 1)
             runs[count++] = (run){shape->dims[axis], x->strides[axis], 0};
     }
-    *out = (waiting){.base = x->base,
-                     .offset = x->offset + step_through(runs, count, view->offset, 1)};
+    out->base = x->base;
+    out->offset = x->offset + step_through(runs, count, view->offset, 1);
     for (uint32_t axis = 0; axis < view->shape.rank; axis++)
         out->strides[axis] =
             step_through(runs, count, view->strides[axis], view->shape.dims[axis] - 1);
@@ -149,19 +150,29 @@ static uint32_t repeated_axes(const hl_rebuild *r, const hl_node *node, int inpu
     return axes;
 }
 
+// A result that is wanted in its own order had better be turned before it is enlarged, as long as
+// that leaves the kernel whole rows.
+static bool is_last_chance(const hl_rebuild *r, hl_value old) {
+    const hl_node *node = &r->old[old];
+    return node->op == HL_OP_RESAMPLE && !((waiting *)r->context)[old].is_viewed &&
+           node->axis + 1 < node->shape.rank &&
+           node->shape.dims[node->axis] > r->old[node->inputs[0]].shape.dims[node->axis];
+}
+
 static hl_value visit(hl_rebuild *r, hl_value old) {
     hl_node node = r->old[old];
     waiting *all = r->context, *w = &all[old];
     if (node.op == HL_OP_VIEW) {
         const hl_value x = node.inputs[0];
         if (!compose(&node, &r->old[x].shape, &all[x], w)) {
-            *w = (waiting){.base = as_it_was(r, x), .offset = node.offset};
+            w->base = as_it_was(r, x);
+            w->offset = node.offset;
             memcpy(w->strides, node.strides, sizeof w->strides);
         }
         return HL_NO_VALUE;
     }
     const int inputs = free_inputs(r, &node);
-    const order o = choose_order(r, &node, inputs);
+    const order o = is_last_chance(r, old) ? in_order : choose_order(r, &node, inputs);
     const uint32_t collapsed = repeated_axes(r, &node, inputs);
     const bool changed = collapsed != 0 || memcmp(&o, &in_order, sizeof o) != 0;
     for (int i = 0; i < HL_MAX_INPUTS; i++)
@@ -182,6 +193,15 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
 
 hl_status hl_sink_views(hl_graph *graph, hl_error *err) {
     waiting *all = hl_zeroed(graph->nodes.count, sizeof *all);
+    for (size_t i = graph->nodes.count; all && i-- > 0;) {
+        const hl_node *node = &graph->nodes.items[i];
+        for (int j = 0; j < HL_MAX_INPUTS; j++)
+            if (node->inputs[j] != HL_NO_VALUE)
+                all[node->inputs[j]].is_viewed |=
+                    all[i].is_viewed ||
+                    (node->op == HL_OP_VIEW &&
+                     node->shape.rank == graph->nodes.items[node->inputs[0]].shape.rank);
+    }
     const hl_status status = all ? hl_graph_rebuild(graph, visit, all, err) : hl_fail_memory(err);
     free(all);
     return status;

@@ -28,6 +28,16 @@ static int find_peak_integer(const float *w, uint32_t depth, double peak) {
     return 0;
 }
 
+static void put_row(hl_filter *f, uint32_t row, const float *w, double factor) {
+    int16_t *values = f->values + (size_t)row * f->depth;
+    f->scales[row] = 1 / factor;
+    for (uint32_t k = 0; k < f->depth; k++) {
+        values[k] = (int16_t)lrint(w[k] * factor);
+        f->least = values[k] < f->least ? values[k] : f->least;
+        f->greatest = values[k] > f->greatest ? values[k] : f->greatest;
+    }
+}
+
 static void convert_row(hl_filter *f, uint32_t row, const float *w, double most_sum) {
     double peak = 0, sum = 0;
     for (uint32_t k = 0; k < f->depth; k++) {
@@ -38,32 +48,34 @@ static void convert_row(hl_filter *f, uint32_t row, const float *w, double most_
     if (peak == 0 || !isfinite(sum))
         return;
     const int integer = find_peak_integer(w, f->depth, peak);
-    const double factor =
-        integer > 0 ? integer / peak : fmin(HL_FIXED_GREATEST / peak, (most_sum - f->depth) / sum);
     f->exact &= integer > 0;
-    f->scales[row] = 1 / factor;
-    int16_t *values = f->values + (size_t)row * f->depth;
-    for (uint32_t k = 0; k < f->depth; k++) {
-        values[k] = (int16_t)lrint(w[k] * factor);
-        f->least = values[k] < f->least ? values[k] : f->least;
-        f->greatest = values[k] > f->greatest ? values[k] : f->greatest;
-    }
+    put_row(f, row, w,
+            integer > 0 ? integer / peak
+                        : fmin(HL_FIXED_GREATEST / peak, (most_sum - f->depth) / sum));
+}
+
+static bool start_filter(hl_filter *f, uint32_t rows, uint32_t depth) {
+    *f = (hl_filter){.rows = rows,
+                     .depth = depth,
+                     .values = hl_zeroed((size_t)rows * depth, sizeof *f->values),
+                     .scales = hl_zeroed(rows, sizeof *f->scales),
+                     .exact = true};
+    return f->values && f->scales;
 }
 
 bool hl_filter_from_floats(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth,
                            double most_sum) {
-    *filter = (hl_filter){rows,
-                          depth,
-                          hl_zeroed((size_t)rows * depth, sizeof(int16_t)),
-                          hl_zeroed(rows, sizeof(double)),
-                          true,
-                          0,
-                          0};
-    if (!filter->values || !filter->scales)
-        return false;
-    for (uint32_t row = 0; row < rows; row++)
+    const bool ok = start_filter(filter, rows, depth);
+    for (uint32_t row = 0; ok && row < rows; row++)
         convert_row(filter, row, w + (size_t)row * depth, most_sum);
-    return true;
+    return ok;
+}
+
+bool hl_filter_from_bytes(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth) {
+    const bool ok = start_filter(filter, rows, depth);
+    for (uint32_t row = 0; ok && row < rows; row++)
+        put_row(filter, row, w + (size_t)row * depth, 1);
+    return ok;
 }
 
 void hl_filter_release(hl_filter *filter) {

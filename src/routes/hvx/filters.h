@@ -19,6 +19,8 @@ typedef struct hl_filter {
 // hl_filter_release even if it gives false, for want of memory.
 bool hl_filter_from_floats(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth,
                            double most_sum);
+// The same for weights that are bytes already, whose scales are then 1.
+bool hl_filter_from_bytes(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth);
 void hl_filter_release(hl_filter *filter);
 
 // Each of these gives a sealed tensor of bytes, or NULL if there is no memory.

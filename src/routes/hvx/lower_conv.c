@@ -224,10 +224,11 @@ static void lower_dense(conv *c) {
 static bool make_filter(conv *c, double most_sum) {
     const float *first = c->weights + (size_t)c->matrix * c->w.dims[0] * c->w.dims[1];
     hl_filter_release(&c->filter);
-    return have(c,
-                hl_filter_from_floats(&c->filter, first, channel_count(c), c->w.dims[0], most_sum)
-                    ? first
-                    : NULL);
+    const bool made =
+        c->command.operands[Y].type == HL_WIRE_I32
+            ? hl_filter_from_bytes(&c->filter, first, channel_count(c), c->w.dims[0])
+            : hl_filter_from_floats(&c->filter, first, channel_count(c), c->w.dims[0], most_sum);
+    return have(c, made ? first : NULL);
 }
 
 static void choose_kernel(conv *c) {
@@ -252,10 +253,10 @@ static void choose_kernel(conv *c) {
         lower_dense(c);
 }
 
-// Gives `w` its dims. Integer weights are packed by the DSP, and any others are constants.
+// Gives `w` its dims. Weights that are not constants are integers, which the DSP packs.
 static void lower(conv *c, hl_wire_tensor w, uint32_t depth, uint32_t groups, uint32_t images) {
     const uint32_t outputs = c->command.operands[Y].dims[0] / groups;
-    if (hl_wire_is_integer(w.type)) {
+    if (!hl_constant_tensor(c->e->draft->graph, c->node->inputs[1])) {
         w = as_codes(c->e, w, unsigned_type(&w));
         c->w = with_dims(hl_as_dense(c->e, w), depth, outputs, groups, images);
         c->w.offset += c->matrix * c->w.strides[3];

@@ -24,7 +24,7 @@ static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 
 static double deadline_seconds(const hl_session *session, uint64_t work) {
     // Far below what either does, so that a busy machine is not mistaken for a dead one.
-    const double least_rate = hl_session_is_emulated(session) ? 2e7 : 1e9;
+    const double least_rate = hl_session_is_emulated(session) ? 4e6 : 1e9;
     return session->timeout_seconds > 0 ? session->timeout_seconds
                                         : (double)BASE_TIMEOUT_SECONDS + (double)work / least_rate;
 }

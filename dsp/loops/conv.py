@@ -9,7 +9,9 @@ QUARTERS = 4
 def dots(tiles: int) -> Body:
     """An iteration takes 8 bytes of each row. One pointer walks down the rows, and back."""
     rows = SUMS // tiles
-    b = Body(f"loop_dots_{tiles}", "const uint8_t *x, int32_t pitch, const hl_vec **w, hl_vec *sums")
+    b = Body(
+        f"loop_dots_{tiles}", "const uint8_t *x, int32_t pitch, const hl_vec **w, hl_vec *sums"
+    )
     x = b.variable("r", "x", changes=True)
     b.strides = [b.variable("r", "pitch"), b.variable("r", f"8 - {rows - 1} * pitch")]
     pointers = [b.variable("r", f"w[{t}]", changes=True) for t in range(tiles)]
@@ -44,7 +46,9 @@ def depthwise() -> Body:
     words = []
     for q, total in enumerate(sums):
         factor, shift, bias = (b.variable("v", f"terms[{3 * q + i}]") for i in range(3))
-        word = b.vector(Unit.MULTIPLY_PAIR, "{0}.w = vmpyo({1}.w, {2}.h):<<1:rnd:sat", total, factor)
+        word = b.vector(
+            Unit.MULTIPLY_PAIR, "{0}.w = vmpyo({1}.w, {2}.h):<<1:rnd:sat", total, factor
+        )
         word = b.vector(Unit.ALU, "{0}.w = vadd({1}.w, {2}.w):sat", word, bias)
         words.append(b.vector(Unit.SHIFT, "{0}.w = vasr({1}.w, {2}.w)", word, shift))
     even, odd = (

@@ -159,7 +159,8 @@ HL_API hl_value hl_graph_gather_elements(hl_graph *graph, hl_value x, hl_value i
                                          uint32_t axis);
 
 // A copy of x in which, in order, y[..., indices[..., i, ...], ...] is combined with
-// updates[..., i, ...]. `updates` has the dims of `indices` and the type of x: HL_F32 or an integer.
+// updates[..., i, ...]. `updates` has the dims of `indices` and the type of x: HL_F32 or an
+// integer.
 typedef enum hl_scatter {
     HL_SCATTER_REPLACE = 0,
     HL_SCATTER_ADD = 1,
@@ -241,8 +242,8 @@ HL_API hl_value hl_graph_reduce(hl_graph *graph, hl_reduction kind, hl_value x, 
 // The running HL_SUM or HL_PRODUCT along an axis, each element's own included. It takes integers.
 HL_API hl_value hl_graph_scan(hl_graph *graph, hl_reduction kind, hl_value x, uint32_t axis);
 
-// The HL_I32 indices of the k HL_GREATEST or HL_LEAST along the last axis, in that order. Of equals,
-// the first comes first. It takes integers.
+// The HL_I32 indices of the k HL_GREATEST or HL_LEAST along the last axis, in that order. Of
+// equals, the first comes first. It takes integers.
 HL_API hl_value hl_graph_top_k(hl_graph *graph, hl_reduction kind, hl_value x, int64_t k);
 
 // (x - mean(x)) / sqrt(variance(x) + epsilon), over the last axis.

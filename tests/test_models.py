@@ -156,6 +156,7 @@ def test_a_model_runs_whole_at_full_size(name, scheme):
 @full
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_yolo_keeps_its_best_boxes(scheme):
+    """The quantiser gives scores the boxes' scale, so only the float model has any above 0."""
     (runs,) = on_dsp_in_one_call(f"yolo26n-small{scheme}", 2)
     (wanted,) = on_cpu(f"yolo26n-small{scheme}", photographs(2))
     for want, got in zip(wanted, runs, strict=True):

@@ -29,9 +29,14 @@ static json_t *accepted_types(const hl_case_op *op, const char *route) {
     json_t *types = json_array();
     hl_case c = {.op = op, .rows = 2, .length = 64, .columns = 2, .heads = 1};
     hl_case_sample(op, 0, &c);
-    for (c.type = 0; hl_type_name(c.type); c.type++)
+    c.flags = 0; // The plain form takes the most types.
+    const int64_t length = c.length;
+    for (c.type = 0; hl_type_name(c.type); c.type++) {
+        const bool is_valid = hl_shape_bytes(&(hl_shape){c.type, 1, {length}}) > 0;
+        c.length = is_valid ? length : 32 * length; // Whole blocks.
         if (hl_case_accepted(&c, route))
             json_array_append_new(types, json_string(hl_type_name(c.type)));
+    }
     return types;
 }
 

@@ -89,7 +89,8 @@ def test_the_search_path_keeps_what_it_had(variable, tmp_path):
 def test_ops():
     ops = {op["op"]: op["routes"] for op in json.loads(run(CLI, "ops", "--json").stdout)["ops"]}
     assert ops["matmul"]["hvx"] == ["f32", "f16", "q4_0", "q8_0"]
-    assert "i64" in ops["load"]["reference"] and "i64" not in ops["load"]["hvx"]
+    assert ops["conv"]["hvx"] == ["f32", "u8", "i8", "u16", "i16"]
+    assert "i64" in ops["add"]["hvx"] and "i64" not in ops["sin"]["reference"]
     assert re.search(r"^attention +f32 f16", run(CLI, "ops").stdout, re.MULTILINE)
 
 

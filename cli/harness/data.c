@@ -140,6 +140,8 @@ hl_memory hl_layout_numbers(hl_layout *layout, const hl_shape *shape, bool weigh
     if (hl_holds_integers(shape->type))
         return any_integers(layout, shape);
     const hl_memory memory = hl_layout_reserve(layout, shape, weights);
+    if (hl_shape_bytes(shape) == 0) // The graph will refuse it.
+        return memory;
     const int operand = layout->operands++;
     const hl_type type = shape->type;
     const int64_t units = (int64_t)hl_shape_bytes(shape) / unit_bytes(&memory);

@@ -8,6 +8,8 @@
 enum { HEIGHT, WIDTH, SIZE, STRIDE, DILATION, PADDING, GROUPS, WEIGHTS };
 #define PARAMS {"height", "width", "size", "stride", "dilation", "padding", "groups", "weights"}
 
+enum { PLAIN, TRANSPOSED };
+
 typedef enum weights {
     SYMMETRIC,  // 8 bits, with a scale for each output.
     ASYMMETRIC, // 8 bits, with one zero.
@@ -82,7 +84,7 @@ static hl_value conv(hl_layout *l) {
     const int32_t *p = c->params;
     const hl_window window = {.strides = {p[STRIDE], p[STRIDE]},
                               .dilations = {p[DILATION], p[DILATION]},
-                              .before = {p[PADDING], p[PADDING]},
+                              .before = {p[PADDING], c->op->kind == TRANSPOSED ? -1 : p[PADDING]},
                               .after = {p[PADDING], p[PADDING]}};
     const hl_value x =
         activations(l, (hl_shape){c->type, 4, {c->rows, p[HEIGHT], p[WIDTH], c->length}}, 0.4f);
@@ -90,7 +92,9 @@ static hl_value conv(hl_layout *l) {
         weights_of(l, (hl_shape){HL_F32, 4, {c->columns, p[SIZE], p[SIZE], c->length / p[GROUPS]}},
                    depth_of(c));
     const hl_value bias = bias_of(l, (hl_shape){HL_F32, 1, {c->columns}});
-    return result(l, hl_graph_conv(l->graph, x, w, bias, &window, p[GROUPS]), depth_of(c));
+    const hl_value y = (c->op->kind == TRANSPOSED ? hl_graph_conv_transposed : hl_graph_conv)(
+        l->graph, x, w, bias, &window, p[GROUPS]);
+    return result(l, y, depth_of(c));
 }
 
 static hl_value quantized_matmul(hl_layout *l) {
@@ -127,23 +131,6 @@ static hl_value integer_matmul(hl_layout *l) {
         l->graph, x,
         c->length % 2 ? hl_case_constant(l, w, 1)
                       : hl_case_integers(l, w, is_signed ? -128 : 0, is_signed ? 127 : 255));
-}
-
-static hl_value conv_transposed(hl_layout *l) {
-    const hl_case *c = l->c;
-    const int32_t *p = c->params;
-    const hl_window window = {.strides = {p[STRIDE], p[STRIDE]},
-                              .dilations = {p[DILATION], p[DILATION]},
-                              .before = {p[PADDING], -1},
-                              .after = {0, p[PADDING]}};
-    const hl_value x =
-        activations(l, (hl_shape){c->type, 4, {c->rows, p[HEIGHT], p[WIDTH], c->length}}, 0.4f);
-    const hl_value w =
-        weights_of(l, (hl_shape){HL_F32, 4, {c->columns, p[SIZE], p[SIZE], c->length / p[GROUPS]}},
-                   depth_of(c));
-    const hl_value bias = bias_of(l, (hl_shape){HL_F32, 1, {c->columns}});
-    return result(l, hl_graph_conv_transposed(l->graph, x, w, bias, &window, p[GROUPS]),
-                  depth_of(c));
 }
 
 // Floats have 15 bits below the largest of their image, which poison would make NaN as a whole.
@@ -274,7 +261,7 @@ const hl_case_op hl_conv_family[] = {
                         LAYER(HL_U16, 56, 128, 128, 3, 128, SYMMETRIC), 0, 0, 0, .macs = true},
                        {"depthwise 3x3 float, 56x56x128",
                         LAYER(HL_F32, 56, 128, 128, 3, 128, FLOATS), 0, 0, 0, .macs = true})},
-    {"conv_transposed", conv_transposed, sweep_transposed, .tolerance_of = tolerance,
+    {"conv_transposed", conv, sweep_transposed, .kind = TRANSPOSED, .tolerance_of = tolerance,
      .usual_size = usual_size, .params = PARAMS,
      .samples = HL_SAMPLES(LAYER(HL_U8, 3, 4, 4, 2, 1, SYMMETRIC))},
     {"quantized_matmul", quantized_matmul, sweep_matmul, .tolerance_of = tolerance,

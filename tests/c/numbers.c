@@ -211,6 +211,20 @@ static void a_row_gives_the_same_bits_alone_and_in_a_batch(void **state) {
     }
 }
 
+static void a_nan_spoils_only_its_own_image(void **state) {
+    const hl_value x =
+        input(&f, SHAPE(HL_F32, 2, 2, 2), (float[]){1, 2, 3, NAN, 1e-20f, 2e-20f, 3e-20f, 4e-20f});
+    const hl_value w =
+        hl_graph_constant(f.graph, &SHAPE(HL_F32, 1, 1, 2), (float[]){0.3f, 0.71234f});
+    const hl_value y = hl_graph_conv(f.graph, x, w, HL_NO_VALUE,
+                                     &(hl_window){.strides = {1}, .dilations = {1}}, 1);
+    float got[4];
+    evaluate(&f, hl_graph_clamp(f.graph, y, 0, 6), got);
+    assert_true(isnan(got[1]));
+    assert_true(fabsf(got[2] / 1.72468e-20f - 1) < 1e-3f &&
+                fabsf(got[3] / 3.74936e-20f - 1) < 1e-3f);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -221,6 +235,7 @@ int main(void) {
         TEST(huge_scores_pick_one_key),
         TEST(packed_weights_still_look_plain),
         TEST(tied_weights_serve_as_a_table_too),
+        TEST(a_nan_spoils_only_its_own_image),
         TEST(a_row_gives_the_same_bits_alone_and_in_a_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

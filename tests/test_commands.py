@@ -410,6 +410,22 @@ def test_compare_names_the_layer_with_a_bad_scale():
     assert "first layer below 10 dB is Conv 'layer2.1.conv1'" in last_line
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "r = Tanh(x)  y = QuantizeLinear(r, ruinous, zero)",
+        "q = QuantizeLinear(x, fine, zero)"
+        "  y = QLinearMatMul(q, fine, zero, w, fine, zero, ruinous, zero)",
+    ],
+)
+def test_compare_sees_a_bad_scale_on_an_integer_output(body):
+    constants = {"fine": np.float32(0.02), "ruinous": np.float32(50), "zero": np.uint8(128)}
+    weights = np.uint8([[200, 90], [30, 170]])
+    model = write_model("(float[1,2] x) => (uint8[1,2] y)", body, w=weights, **constants)
+    result = run(CLI, "compare", model, saved([[0.9, -1.7]], "x.npy"), status=1)
+    assert "first layer below 10 dB" in result.stdout
+
+
 def test_only_the_float_model_shows_a_bad_weight_scale():
     model = plant("bad.onnx", "layer3.0.conv2.weight", 1 / 4)
     flags = "--reference", MODELS / "resnet18.onnx", "--json"

@@ -57,19 +57,36 @@ typedef struct hl_filter_terms {
 enum {
     HL_FINISH_BYTES, // (product + bias) >> shift, as u8, with no clamp. The factor's top 16 bits
                      // are used alone.
-    HL_FINISH_CODES, // ((product >> shift) + bias) >> HL_FINISH_FRACTION_BITS, as u8 or u16.
+    HL_FINISH_CODES, // ((product >> shift) + bias) >> fraction_bits, as u8 or u16.
     HL_FINISH_FLOAT, // product * 2^-shift + the float bias. A shift of -HL_EXPONENT_NAN gives NaN.
     HL_FINISH_SUMS,  // The sum itself, as i32.
     HL_FINISH_COUNT,
-    HL_FINISH_FRACTION_BITS = 8,
 };
 
 typedef struct hl_wire_filter {
     hl_wire_window window;
     uint32_t w_planes, w_zero;
-    uint32_t block;    // The pixels of a task.
-    int32_t low, high; // Results are clamped. For floats, these are their bits.
+    uint32_t block;         // The pixels of a task.
+    int32_t low, high;      // Results are clamped. For floats, these are their bits.
+    uint32_t fraction_bits; // Of HL_FINISH_CODES.
 } hl_wire_filter;
+
+// --- Floats in fixed point: x = (fixed - HL_FIXED_ZERO) * 2^exponent. ---
+//
+// An image is cut into rows of a few whole pixels, and each place in a row has a peak, and then an
+// exponent: a word each, padded to pairs of vectors. Before the exponents comes a pair that is full
+// of the one which a dense convolution's results have. HL_EXPONENT_NAN stands for a number that is
+// not finite.
+
+enum {
+    HL_FIXED_LANES = 64,
+    HL_FIXED_PAIR_BYTES = 2 * HL_VECTOR_BYTES,
+    HL_FIXED_MOST_ROW = 1 << 24
+};
+
+static inline uint32_t hl_fixed_row_bytes(uint32_t row) {
+    return hl_ceil_div(row, HL_FIXED_LANES) * HL_FIXED_PAIR_BYTES;
+}
 
 // --- One worker's scratch memory: its sums, then each plane of a block of windows, as rows. ---
 

@@ -31,7 +31,7 @@ HL_INLINE hl_vec to_code(const hl_finish *f, const hl_vec *sums, const hl_vec *t
     const scaled s = scale(sums, terms, top_level);
     const hl_vec fixed = Q6_Vw_vasr_VwVw(s.product, hl_min(hl_max(s.shift, 0), 31));
     const hl_vec code =
-        Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw_sat(fixed, terms[2]), HL_FINISH_FRACTION_BITS);
+        Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw_sat(fixed, terms[2]), (int32_t)f->fraction_bits);
     return hl_min(hl_max(code, f->low), f->high);
 }
 
@@ -39,11 +39,10 @@ HL_INLINE int32_t ordered(int32_t bits) {
     return bits < 0 ? bits ^ INT32_MAX : bits;
 }
 
-HL_INLINE hl_vec to_float(const hl_finish *f, const hl_vec *sums, const hl_vec *terms,
+HL_INLINE hl_vec to_float(const hl_finish *f, const hl_vec *sums, const hl_vec *terms, hl_vec power,
                           uint32_t top_level) {
     const scaled s = scale(sums, terms, top_level);
-    const hl_vec exponent =
-        Q6_Vw_vsub_VwVw(hl_splat((uint32_t)(HL_PACK_BIAS + f->exponent)), s.shift);
+    const hl_vec exponent = Q6_Vw_vsub_VwVw(hl_add(power, HL_PACK_BIAS), s.shift);
     const hl_vec y = hl_f32_add(hl_f32_from_fixed_or_nan(s.product, exponent), terms[2]);
     const hl_vec clamped =
         hl_f32_ordered(hl_min(hl_max(hl_f32_ordered(y), ordered(f->low)), ordered(f->high)));
@@ -57,8 +56,10 @@ HL_INLINE void finish_pair(const hl_finish *f, uint8_t *y, const hl_vec *sums, c
 #pragma unroll
     for (uint32_t i = 0; i < 2; i++)
         words[i] = kind == HL_FINISH_SUMS ? sums[i]
-                                          : (kind == HL_FINISH_CODES ? to_code : to_float)(
-                                                f, sums + i, terms + 3 * i, top_level);
+                   : kind == HL_FINISH_CODES
+                       ? to_code(f, sums + i, terms + 3 * i, top_level)
+                       : to_float(f, sums + i, terms + 3 * i, ((const hl_vec *)f->exponents)[i],
+                                  top_level);
     if (kind != HL_FINISH_CODES) {
         hl_store_upto(y, words[0], left * 4);
         if (left > HL_WORDS)
@@ -75,7 +76,9 @@ HL_INLINE void finish_pair(const hl_finish *f, uint8_t *y, const hl_vec *sums, c
 void hl_finish_hvx(const hl_finish *finish, uint8_t *y, uint32_t y_stride, const void *sums,
                    const hl_filter_terms *terms, uint32_t tiles, uint32_t pixels,
                    uint32_t channels) {
-    const hl_finish f = *finish;
+    static const hl_vec no_exponents[2];
+    hl_finish f = *finish;
+    f.exponents = f.exponents ? f.exponents : no_exponents;
     const uint32_t unit = hl_wire_unit_bytes(f.type);
 #define FINISH(kind, top_level)                                                                   \
     for (uint32_t at = 0; at < channels; at += HL_HALVES)                                         \

@@ -10,7 +10,10 @@ typedef struct hl_finish {
     uint32_t kind, type; // HL_FINISH_*, and the wire type of the results.
     uint32_t top_level;  // There are sums for levels 0 to this, each worth 2^8 times the last.
     int32_t low, high;
-    int32_t exponent; // Floats are multiplied by 2 to this power. It may be HL_EXPONENT_NAN.
+    uint32_t fraction_bits;
+    // Floats are multiplied by 2 to these powers: two aligned vectors, for every 64 channels. NULL
+    // for none.
+    const void *exponents;
 } hl_finish;
 
 enum { HL_LEVEL_VECTORS = 16 }; // From one level of sums to the next.

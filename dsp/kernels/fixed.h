@@ -1,17 +1,19 @@
-// Floats to 16-bit fixed point with one exponent, as a convolution's input: first the peaks of some
-// parts are found, and then all parts are converted.
+// Floats to 16-bit fixed point, as a convolution's input. wire/filters.h has the layouts. x is cut
+// into rows of `row` places, of which the last may be short. All but x and y are vector-aligned.
 #ifndef HL_KERNELS_FIXED_H
 #define HL_KERNELS_FIXED_H
 
 #include <stdint.h>
 
-// Writes one aligned vector, whose greatest word is the greatest magnitude. `count` may be 0.
-void hl_find_peaks_hvx(void *peaks, const float *x, uint32_t count);
+// The greatest magnitude in each place. `count` may be 0.
+void hl_find_peaks_hvx(void *peaks, const float *x, uint32_t count, uint32_t row);
 
-// The e for which x = (fixed - HL_FIXED_ZERO) * 2^e, from the vectors of 1 or more parts. It is
-// HL_EXPONENT_NAN if any number is not finite.
-int32_t hl_fixed_exponent_hvx(const void *peaks, uint32_t parts);
+// From the peaks of 1 or more parts. With `offsets`, each place's exponent is its offset above one
+// that they share. With NULL, each of the `channels`, which divide the row, has its own.
+void hl_set_exponents_hvx(void *exponents, const void *peaks, uint32_t parts, const void *offsets,
+                          uint32_t row, uint32_t channels);
 
-void hl_fix_point_hvx(uint16_t *y, const float *x, uint32_t count, int32_t exponent);
+void hl_fix_point_hvx(uint16_t *y, const float *x, uint32_t count, const void *exponents,
+                      uint32_t row);
 
 #endif

@@ -1,13 +1,13 @@
 // Convolution, dense and depthwise. The axes of y and x are channel, column, row and image. Those
-// of the weights and the terms are byte, tile or slice, group and image. With peaks, x is floats in
-// fixed point. `kind` is an HL_FINISH_*, and `params` an hl_wire_filter.
+// of the weights and the terms are byte, tile or slice, group and image. With exponents, x is
+// floats in fixed point. `kind` is an HL_FINISH_*, and `params` an hl_wire_filter. `size` is the
+// row of the exponents.
 #include "dsp/kernels/conv.h"
 
 #include "dsp/kernels/depthwise.h"
-#include "dsp/kernels/fixed.h"
 #include "dsp/ops/filters.h"
 
-enum { Y, X, WEIGHTS, TERMS, SCRATCH, PEAKS };
+enum { Y, X, WEIGHTS, TERMS, SCRATCH, EXPONENTS };
 
 _Static_assert(sizeof(hl_wire_filter) <= sizeof((hl_wire_command){0}.params), "it is the params");
 
@@ -28,19 +28,23 @@ static bool check_shared(const hl_wire_command *command) {
            x->dims[3] == y->dims[3] && y->dims[2] == hl_window_outputs(window, 0, x->dims[2]) &&
            y->dims[1] == hl_window_outputs(window, 1, x->dims[1]) &&
            t[WEIGHTS].dims[3] == y->dims[3] && hl_same_from_axis(&t[TERMS], &t[WEIGHTS], 2) &&
-           (command->operand_count == PEAKS || hl_are_peaks_of(&t[PEAKS], x));
+           (command->operand_count == EXPONENTS ||
+            (hl_are_exponents(&t[EXPONENTS], command->size, x) && command->size >= x->dims[0]));
 }
 
-static hl_finish finish_of(const hl_step *step, hl_index image, uint32_t top_level) {
+// `exponents_at` is a byte offset.
+static hl_finish finish_of(const hl_step *step, hl_index image, uint32_t top_level,
+                           uint32_t exponents_at) {
     const hl_wire_command *command = &step->command;
+    const hl_wire_filter *f = filter_of(command);
+    const uint8_t *exponents = hl_row(step, EXPONENTS, image);
     return (hl_finish){command->kind,
                        command->operands[Y].type,
                        top_level,
-                       filter_of(command)->low,
-                       filter_of(command)->high,
-                       step->data[PEAKS] ? hl_fixed_exponent_hvx(hl_row(step, PEAKS, image),
-                                                                 command->operands[PEAKS].dims[1])
-                                         : 0};
+                       f->low,
+                       f->high,
+                       f->fraction_bits,
+                       exponents ? exponents + exponents_at : NULL};
 }
 
 static hl_image image_of(const hl_step *step, hl_index image, uint32_t first_channel,
@@ -148,14 +152,14 @@ static bool conv_run(const hl_step *step, hl_share *share, const hl_worker *work
                       .x_planes = t[X].strides[0],
                       .x_zero = (uint32_t)t[X].zero,
                       .w_planes = f->w_planes,
-                      .skips_low_planes = step->data[PEAKS] && f->w_planes == 2,
+                      .skips_low_planes = step->data[EXPONENTS] && f->w_planes == 2,
                       .sums = hl_row(step, SCRATCH, (hl_index){{0, worker->index}}),
                       .depth = l.depth};
     hl_index task = hl_index_of(share->begin, l.grid);
     for (uint32_t left = share->end - share->begin; left > 0; hl_next_row(&task, l.grid)) {
         const hl_index image = {{0, 0, 0, task.at[3]}};
         prepare_block(step, &l, task, &a);
-        a.finish = finish_of(step, image, a.x_planes + a.w_planes - 2);
+        a.finish = finish_of(step, image, a.x_planes + a.w_planes - 2, 0);
         for (; left > 0 && task.at[0] < l.grid[0]; left--, task.at[0]++) {
             const hl_index tile = {{0, task.at[0] * HL_FILTER_GROUP, task.at[2], task.at[3]}};
             const uint32_t channel = tile.at[1] * HL_FILTER_COLUMNS;
@@ -205,7 +209,7 @@ static bool depthwise_run(const hl_step *step, hl_share *share, const hl_worker 
             .weights = hl_row(step, WEIGHTS, slice),
             .terms = hl_row(step, TERMS, slice),
             .scratch = hl_row(step, SCRATCH, (hl_index){{0, worker->index}}),
-            .finish = finish_of(step, image, 0)};
+            .finish = finish_of(step, image, 0, (1 + task.at[1]) * HL_FIXED_PAIR_BYTES)};
         for (a.row = task.at[0]; left > 0 && a.row < grid[0]; left--, a.row++) {
             a.y = (uint8_t *)hl_row(step, Y, image) + a.row * t[Y].strides[2] +
                   channel * t[Y].strides[0];

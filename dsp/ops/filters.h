@@ -15,11 +15,12 @@ static inline bool hl_is_list_of(const hl_wire_tensor *t, uint32_t bytes, uint32
            (count == 1 || t->strides[1] == bytes);
 }
 
-// A vector for each part of each image.
-static inline bool hl_are_peaks_of(const hl_wire_tensor *peaks, const hl_wire_tensor *x) {
-    return hl_is_list_of(peaks, HL_VECTOR_BYTES, peaks->dims[1]) &&
-           peaks->dims[1] <= HL_WIRE_MAX_WORKERS && peaks->dims[2] == 1 &&
-           peaks->dims[3] == x->dims[3];
+// The exponents of each image of x, for rows of `row` places.
+static inline bool hl_are_exponents(const hl_wire_tensor *t, uint32_t row,
+                                    const hl_wire_tensor *x) {
+    return row > 0 && row <= HL_FIXED_MOST_ROW &&
+           hl_is_list_of(t, HL_FIXED_PAIR_BYTES + hl_fixed_row_bytes(row), 1) && t->dims[2] == 1 &&
+           t->dims[3] == x->dims[3];
 }
 
 #endif

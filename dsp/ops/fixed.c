@@ -4,56 +4,87 @@
 #include "dsp/kernels/conv.h"
 #include "dsp/ops/filters.h"
 
-// A task is one part of an image, which is one row of x.
+// In the first three, an image is one row of x, and `size` is the places of a row of fixed point.
+
+// Of one image. A task is a part, and there are `parts` to an image.
 typedef struct part {
     hl_index image;
     uint32_t number, first, count;
 } part;
 
-static bool check_parts(const hl_wire_command *command, const hl_wire_tensor *x,
-                        const hl_wire_tensor *peaks) {
+static bool check_parts(const hl_wire_command *command, uint32_t parts) {
+    const hl_wire_tensor *x = &command->operands[1];
     return hl_is_rows_of(x, HL_WIRE_F32) && x->dims[1] == 1 && x->dims[2] == 1 &&
-           x->dims[0] <= INT32_MAX && hl_are_peaks_of(peaks, x) &&
-           command->tasks == hl_wire_rows(peaks);
+           x->dims[0] <= INT32_MAX && parts <= HL_WIRE_MAX_WORKERS &&
+           command->tasks == (uint64_t)parts * x->dims[3];
 }
 
-static part part_of(uint32_t task, const hl_wire_tensor *x, const hl_wire_tensor *peaks) {
-    const hl_index index = hl_row_index(task, peaks);
-    const uint32_t each =
-        hl_ceil_div(hl_ceil_div(x->dims[0], peaks->dims[1]), HL_VECTOR_BYTES) * HL_VECTOR_BYTES;
-    const uint32_t first = hl_min_u32(index.at[1] * each, x->dims[0]);
-    return (part){
-        {{0, 0, 0, index.at[3]}}, index.at[1], first, hl_min_u32(x->dims[0] - first, each)};
+static part part_of(const hl_wire_command *command, uint32_t task, uint32_t parts) {
+    const uint32_t length = command->operands[1].dims[0], image = hl_quotient(task, parts),
+                   number = task - image * parts;
+    const uint32_t each = hl_ceil_div(hl_ceil_div(length, command->size), parts) * command->size;
+    const uint32_t first = hl_min_u32(number * each, length);
+    return (part){{{0, 0, 0, image}}, number, first, hl_min_u32(length - first, each)};
+}
+
+static bool are_peaks(const hl_wire_tensor *t, uint32_t row, uint32_t images) {
+    return row > 0 && row <= HL_FIXED_MOST_ROW &&
+           hl_is_list_of(t, hl_fixed_row_bytes(row), t->dims[1]) &&
+           t->dims[1] <= HL_WIRE_MAX_WORKERS && t->dims[2] == 1 && t->dims[3] == images;
 }
 
 // peaks, x
 static bool find_peaks_check(const hl_wire_command *command, uint32_t workers) {
-    return check_parts(command, &command->operands[1], &command->operands[0]);
+    const hl_wire_tensor *peaks = &command->operands[0];
+    return are_peaks(peaks, command->size, command->operands[1].dims[3]) &&
+           check_parts(command, peaks->dims[1]);
 }
 
 static bool find_peaks_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
     for (uint32_t task = share->begin; task < share->end; task++) {
-        const part p = part_of(task, &step->command.operands[1], &step->command.operands[0]);
-        hl_find_peaks_hvx((uint8_t *)hl_row(step, 0, p.image) + p.number * HL_VECTOR_BYTES,
-                          (const float *)hl_row(step, 1, p.image) + p.first, p.count);
+        const part p = part_of(&step->command, task, step->command.operands[0].dims[1]);
+        hl_find_peaks_hvx(hl_row(step, 0, (hl_index){{0, p.number, 0, p.image.at[3]}}),
+                          (const float *)hl_row(step, 1, p.image) + p.first, p.count,
+                          step->command.size);
     }
     return true;
 }
 
-// y, x, peaks
+// exponents, peaks, [offsets]. `kind` is the channels. A task is an image.
+static bool set_exponents_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *t = command->operands;
+    return hl_are_exponents(&t[0], command->size, &t[1]) &&
+           are_peaks(&t[1], command->size, command->tasks) && command->kind > 0 &&
+           command->size % command->kind == 0 &&
+           (command->operand_count == 2 ||
+            hl_is_list_of(&t[2], hl_fixed_row_bytes(command->size), 1));
+}
+
+static bool set_exponents_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    const hl_wire_command *command = &step->command;
+    for (uint32_t task = share->begin; task < share->end; task++) {
+        const hl_index image = {{0, 0, 0, task}};
+        hl_set_exponents_hvx(hl_row(step, 0, image), hl_row(step, 1, image),
+                             command->operands[1].dims[1], step->data[2], command->size,
+                             command->kind);
+    }
+    return true;
+}
+
+// y, x, exponents. `kind` is the parts.
 static bool fix_point_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
-    return check_parts(command, x, &command->operands[2]) && hl_is_rows_of(y, HL_WIRE_U16) &&
-           hl_same_from_axis(y, x, 0);
+    return check_parts(command, command->kind) &&
+           hl_are_exponents(&command->operands[2], command->size, x) &&
+           hl_is_rows_of(y, HL_WIRE_U16) && hl_same_from_axis(y, x, 0);
 }
 
 static bool fix_point_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
-    const hl_wire_tensor *peaks = &step->command.operands[2];
     for (uint32_t task = share->begin; task < share->end; task++) {
-        const part p = part_of(task, &step->command.operands[1], peaks);
+        const part p = part_of(&step->command, task, step->command.kind);
         hl_fix_point_hvx((uint16_t *)hl_row(step, 0, p.image) + p.first,
                          (const float *)hl_row(step, 1, p.image) + p.first, p.count,
-                         hl_fixed_exponent_hvx(hl_row(step, 2, p.image), peaks->dims[1]));
+                         hl_row(step, 2, p.image), step->command.size);
     }
     return true;
 }
@@ -81,5 +112,6 @@ static bool pack_filter_run(const hl_step *step, hl_share *share, const hl_worke
 }
 
 const hl_dsp_op hl_dsp_find_peaks = {2, 2, find_peaks_check, find_peaks_run, 0, true};
+const hl_dsp_op hl_dsp_set_exponents = {2, 3, set_exponents_check, set_exponents_run, 0, true};
 const hl_dsp_op hl_dsp_fix_point = {3, 3, fix_point_check, fix_point_run, 0, true};
 const hl_dsp_op hl_dsp_pack_filter = {2, 2, pack_filter_check, pack_filter_run, 0, true};

@@ -31,6 +31,7 @@ static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
     [HL_WIRE_POOL] = &hl_dsp_pool,
     [HL_WIRE_RESAMPLE] = &hl_dsp_resample,
     [HL_WIRE_FIND_PEAKS] = &hl_dsp_find_peaks,
+    [HL_WIRE_SET_EXPONENTS] = &hl_dsp_set_exponents,
     [HL_WIRE_FIX_POINT] = &hl_dsp_fix_point,
     [HL_WIRE_PACK_FILTER] = &hl_dsp_pack_filter,
     [HL_WIRE_CONV] = &hl_dsp_conv,

@@ -42,7 +42,7 @@ static hl_status build(ox_instance *instance, hl_backend *backend, const ox_scri
                        const ox_feed *feeds, hl_error *err) {
     OX_TRY(keep_feeds(instance, script, feeds, err));
     instance->slots =
-        ox_arena_take(&instance->arena, script->model->value_count, sizeof *instance->slots);
+        ox_arena_take(&instance->arena, ox_slot_count(script->model), sizeof *instance->slots);
     if (!instance->slots)
         return ox_no_memory(err);
     uint64_t bytes;
@@ -106,7 +106,7 @@ hl_status ox_instance_find(ox_instance **list, hl_backend *backend, const ox_scr
 
 hl_status ox_instance_check(const char *route, const ox_script *script, const ox_feed *feeds,
                             hl_error *err) {
-    ox_slot *slots = calloc(script->model->value_count, sizeof *slots);
+    ox_slot *slots = calloc(ox_slot_count(script->model), sizeof *slots);
     if (!slots)
         return ox_no_memory(err);
     uint64_t bytes;

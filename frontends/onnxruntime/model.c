@@ -173,7 +173,6 @@ static void link_values(ox_node *node) {
         if (!node->inputs[i])
             continue;
         constant &= node->inputs[i]->is_constant;
-        node->inputs[i]->read_as_integers |= i > 0 || !ox_is_dequantize(node);
     }
     for (int i = 0; i < node->output_count; i++) {
         if (!node->outputs[i])
@@ -238,7 +237,7 @@ hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *f
     OX_TRY(read_values(&r, fused, &LIST(Inputs), 1, &model->inputs, &model->input_count));
     OX_TRY(read_values(&r, fused, &LIST(Outputs), 1, &model->outputs, &model->output_count));
     for (size_t i = 0; i < model->output_count; i++)
-        model->outputs[i]->is_output = model->outputs[i]->read_as_integers = true;
+        model->outputs[i]->is_output = true;
     return HL_OK;
 }
 

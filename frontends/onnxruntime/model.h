@@ -18,7 +18,6 @@ typedef struct ox_value {
     bool is_initializer;
     bool is_constant; // It depends on initialisers alone.
     bool is_output;
-    bool read_as_integers;   // By anything but DequantizeLinear.
     bool quantized_to_bytes; // By a QuantizeLinear.
 } ox_value;
 

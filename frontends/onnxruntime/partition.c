@@ -92,11 +92,15 @@ static hl_status write_output(run *r, size_t output, hl_error *err) {
     return HL_OK;
 }
 
+static const ox_slot *layer_slot_of(const run *r, const ox_value *value) {
+    return slot_of(r, value) + r->partition->model.value_count;
+}
+
 // The result of a QuantizeLinear goes by the names that it has in the float model.
 static hl_status show_layer(const run *r, const ox_node *node, const ox_value *value, void *data,
                             hl_error *err) {
     const partition *p = r->partition;
-    const ox_slot *slot = slot_of(r, value);
+    const ox_slot *slot = layer_slot_of(r, value);
     const ox_value *named = ox_is_quantize(node) ? node->inputs[0] : value;
     const ox_node *maker = named->producer ? named->producer : node;
     const hl_onnx_layer layer = {.name = named->name, .node = maker->name, .op = maker->op_name};
@@ -110,8 +114,8 @@ static hl_status show_layers(const run *r, hl_error *err) {
     // Values are numbered as the nodes first mention them, so results are in the nodes' order.
     for (size_t i = 0; i < model->value_count; i++) {
         const ox_value *value = &model->values[i];
-        const ox_slot *slot = &r->instance->slots[i];
-        if (!slot->is_layer || !value->producer)
+        const ox_slot *slot = layer_slot_of(r, value);
+        if (!slot->shape.present || !value->producer)
             continue;
         void *data = malloc(ox_slot_bytes(slot) + 1);
         const hl_status status =

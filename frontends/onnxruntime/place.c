@@ -43,8 +43,9 @@ static hl_status check_arguments(const placer *p, const ox_node *node, hl_error 
         const knowledge input = knowledge_of(p, node->inputs[i]);
         if (input == FROM_DATA && ox_in_set(node->op->arguments, i))
             return ox_error(reason, HL_UNSUPPORTED,
-                            "its shape depends on '%.200s', which is computed from the data; make "
-                            "that a constant, or compute it from shapes",
+                            "its shape depends on '%.200s', which is computed from the data, or is "
+                            "not known to be short; make "
+                            "that a constant, give it a fixed length, or compute it from shapes",
                             node->inputs[i]->name);
         if (input > *computed && !ox_in_set(node->op->unread, i))
             *computed = input;

@@ -87,22 +87,30 @@ static const binding *bound(replay *r, const ox_value *value) {
     return own;
 }
 
-// In a quantised model, to store the floats between two ops would keep them from using integers.
-static void store_if_wanted(replay *r, const ox_value *value, const binding *made) {
-    const ox_tensor *x = &made->tensor;
-    const bool is_layer =
-        r->script->shows_layers &&
-        (value->is_output || (made->varies && (!r->script->is_quantized || x->scale != 0)));
-    if (!is_layer && !value->is_output)
-        return;
-    const hl_type type = value->is_output ? value->element->stored : x->type;
-    ox_slot *slot = add_slot(r, ox_value_index(r->script->model, value), *x, type);
-    slot->is_layer = is_layer;
+static void store(replay *r, size_t index, const ox_tensor *x, hl_type type) {
+    const ox_slot *slot = add_slot(r, index, *x, type);
     if (!ox_needs_value(&r->builder, x))
         return;
     const hl_shape shape = ox_graph_shape(&slot->shape);
     const hl_memory memory = hl_dense_memory(r->buffer, slot->offset, &shape);
     hl_graph_store(r->builder.graph, &memory, x->value);
+}
+
+// In a quantised model, to store the floats between two ops would keep them from using integers.
+static void store_if_wanted(replay *r, const ox_value *value, const binding *made) {
+    const ox_model *model = r->script->model;
+    const size_t index = ox_value_index(model, value);
+    ox_tensor x = made->tensor;
+    if (value->is_output)
+        store(r, index, &x, value->element->stored);
+    if (!r->script->shows_layers ||
+        !(value->is_output || (made->varies && (!r->script->is_quantized || x.scale != 0))))
+        return;
+    const bool unrounded = x.scale != 0 && x.unrounded != HL_NO_VALUE;
+    if (unrounded)
+        x = ox_finish(&r->builder, x, x.unrounded);
+    store(r, model->value_count + index, &x,
+          value->is_output && !unrounded ? value->element->stored : x.type);
 }
 
 static hl_status replay_node(replay *r, const ox_node *node, hl_error *err) {

@@ -8,8 +8,12 @@
 typedef struct ox_slot {
     ox_tensor shape; // In the type that it is stored in.
     uint64_t offset;
-    bool is_layer;
 } ox_slot;
+
+// A slot for each value as an input or output, and then one for each as a layer that is shown.
+static inline size_t ox_slot_count(const ox_model *model) {
+    return 2 * model->value_count;
+}
 
 typedef struct ox_feed {
     ox_tensor shape;

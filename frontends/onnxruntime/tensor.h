@@ -18,6 +18,7 @@ typedef struct ox_tensor {
     // Only on the result of quantising with one constant scale, so that it can be shown as floats.
     float scale;
     int32_t zero;
+    hl_value unrounded; // With a scale: the floats that stand in for it if quantising is left out.
 } ox_tensor;
 
 #define OX_ABSENT ((ox_tensor){.value = HL_NO_VALUE})

@@ -41,7 +41,7 @@ typedef struct hl_onnx_observer {
     const hl_onnx_shape *shapes;
     size_t shape_count;
 
-    // Leave out the activations' QuantizeLinear and DequantizeLinear pairs, but keep a ReLU or
+    // Leave out the quantisation of activations, in QLinear ops too, but keep a ReLU or
     // ReLU6 that the quantiser folded into one. The layers are the same, in the same order.
     bool unquantized;
 

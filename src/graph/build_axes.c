@@ -120,10 +120,12 @@ hl_value hl_graph_pad(hl_graph *graph, hl_value x, uint32_t axis, int64_t before
     static const int64_t repeated[HL_MAX_RANK];
     hl_value parts[3];
     uint32_t count = 0;
-    if ((shape.dims[axis] = before) > 0)
+    shape.dims[axis] = before;
+    if (before > 0)
         parts[count++] = hl_graph_view(graph, fill, shape.rank, shape.dims, repeated, 0);
     parts[count++] = x;
-    if ((shape.dims[axis] = after) > 0)
+    shape.dims[axis] = after;
+    if (after > 0)
         parts[count++] = hl_graph_view(graph, fill, shape.rank, shape.dims, repeated, 0);
     return hl_graph_concat(graph, parts, count, axis);
 }

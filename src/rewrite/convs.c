@@ -1,43 +1,68 @@
 // Fits convolutions to their kernel, whose lanes are output channels, and whose weights are
 // integers.
 #include <math.h>
+#include <stdlib.h>
 
 #include "src/rewrite/rebuild.h"
 #include "wire/filters.h"
 
 #define NONE HL_NO_VALUE
 
-enum { MOST_PIXELS = 8 };
+enum { MOST_PIXELS = 8, BAND_ELEMENTS = 8 << 20 };
 
-// Copies each window into a row, and multiplies those by the weights of their group.
-static hl_value as_matmul(hl_graph *graph, const hl_node *conv) {
+// Copies the windows of some rows of outputs into rows of a matrix for each group, and multiplies.
+static hl_value multiply_band(hl_graph *graph, const hl_node *conv, hl_value padded, hl_value w,
+                              int64_t first, int64_t rows) {
     const hl_wire_window *window = &conv->window;
-    const hl_shape w = hl_shape_of(graph, conv->inputs[1]);
-    const int64_t *y = conv->shape.dims, groups = conv->offset, depth = hl_axes_size(&w, 1, 4);
+    const hl_shape x = hl_shape_of(graph, padded);
+    const int64_t *y = conv->shape.dims, groups = conv->offset, channels = x.dims[3] / groups;
+    int64_t step[HL_MAX_RANK];
+    hl_dense_strides(&x, step);
+    hl_value band = hl_graph_view(
+        graph, padded, 7,
+        (int64_t[]){groups, y[0], rows, y[2], window->sizes[0], window->sizes[1], channels},
+        (int64_t[]){channels, step[0], step[1] * window->strides[0], step[2] * window->strides[1],
+                    step[1] * window->dilations[0], step[2] * window->dilations[1], 1},
+        first * step[1] * window->strides[0]);
+    band = hl_graph_matmul(
+        graph, HL_RESHAPE(graph, band, groups, y[0] * rows * y[2], hl_shape_of(graph, w).dims[2]),
+        w);
+    return HL_RESHAPE(graph, hl_graph_transpose(graph, band, (uint32_t[]){1, 0, 2}), y[0], rows,
+                      y[2], y[3]);
+}
+
+// Without its bias and clamp. The copies are much larger than x, so they are made a band at a time.
+static hl_value as_matmuls(hl_graph *graph, const hl_node *conv) {
+    const hl_shape filter = hl_shape_of(graph, conv->inputs[1]);
+    const int64_t *y = conv->shape.dims, groups = conv->offset, depth = hl_axes_size(&filter, 1, 4);
+    const int64_t fitting = BAND_ELEMENTS / (depth + HL_VECTOR_BYTES) / groups / y[0] / y[2],
+                  rows = fitting > 1 ? fitting : 1;
+    const hl_value w = HL_RESHAPE(graph, hl_graph_cast(graph, conv->inputs[1], HL_F32), groups,
+                                  y[3] / groups, depth);
     hl_value x = hl_graph_cast(graph, conv->inputs[0], HL_F32);
     for (uint32_t axis = 0; axis < 2; axis++)
-        x = hl_graph_pad(graph, x, 1 + axis, window->before[axis], window->after[axis],
+        x = hl_graph_pad(graph, x, 1 + axis, conv->window.before[axis], conv->window.after[axis],
                          hl_graph_scalar(graph, HL_F32, 4, 0));
-    const hl_shape padded = hl_shape_of(graph, x);
-    int64_t step[HL_MAX_RANK];
-    hl_dense_strides(&padded, step);
-    x = hl_graph_view(
-        graph, x, 7, (int64_t[]){groups, y[0], y[1], y[2], w.dims[1], w.dims[2], w.dims[3]},
-        (int64_t[]){w.dims[3], step[0], step[1] * window->strides[0], step[2] * window->strides[1],
-                    step[1] * window->dilations[0], step[2] * window->dilations[1], 1},
-        0);
-    x = HL_RESHAPE(graph, x, groups, y[0] * y[1] * y[2], depth);
-    x = hl_graph_matmul(graph, x,
-                        HL_RESHAPE(graph, hl_graph_cast(graph, conv->inputs[1], HL_F32), groups,
-                                   y[3] / groups, depth));
-    x = hl_graph_reshape(graph, hl_graph_transpose(graph, x, (uint32_t[]){1, 0, 2}), 4, y);
+    hl_value *bands = hl_zeroed((size_t)(y[1] / rows + 1), sizeof *bands);
+    if (!bands)
+        return hl_graph_settle(graph, hl_fail_memory(&graph->error), NONE);
+    uint32_t count = 0;
+    for (int64_t first = 0; first < y[1] && graph->status == HL_OK; first += rows)
+        bands[count++] =
+            multiply_band(graph, conv, x, w, first, rows < y[1] - first ? rows : y[1] - first);
+    x = hl_graph_concat(graph, bands, count, 1);
+    free(bands);
+    return x;
+}
+
+static hl_value with_bias_and_clamp(hl_graph *graph, const hl_node *conv, hl_value y) {
     if (conv->inputs[2] != NONE)
-        x = hl_graph_binary(
-            graph, HL_ADD, x,
-            HL_RESHAPE(graph, hl_graph_cast(graph, conv->inputs[2], HL_F32), 1, 1, 1, y[3]));
+        y = hl_graph_binary(graph, HL_ADD, y,
+                            HL_RESHAPE(graph, hl_graph_cast(graph, conv->inputs[2], HL_F32), 1, 1,
+                                       1, conv->shape.dims[3]));
     return conv->low == -INFINITY && conv->high == INFINITY
-               ? x
-               : hl_graph_clamp(graph, x, conv->low, conv->high);
+               ? y
+               : hl_graph_clamp(graph, y, conv->low, conv->high);
 }
 
 // Roughly the kernel's packets for `pixels` neighbouring outputs as one.
@@ -94,9 +119,15 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
         return hl_graph_add(graph, node);
     const hl_shape w = hl_shape_of(graph, node.inputs[1]);
     if (!graph->nodes.items[node.inputs[1]].is_constant ||
-        hl_axes_size(&w, 1, 4) > hl_filter_most_depth(HL_WIRE_F32) ||
-        (node.inputs[2] != NONE && !graph->nodes.items[node.inputs[2]].is_constant))
-        return as_matmul(graph, &node);
+        hl_axes_size(&w, 1, 4) > hl_filter_most_depth(HL_WIRE_F32))
+        return with_bias_and_clamp(graph, &node, as_matmuls(graph, &node));
+    if (node.inputs[2] != NONE && !graph->nodes.items[node.inputs[2]].is_constant) {
+        hl_node bare = node;
+        bare.inputs[2] = NONE;
+        bare.low = -INFINITY;
+        bare.high = INFINITY;
+        return with_bias_and_clamp(graph, &node, hl_graph_add(graph, bare));
+    }
     const int64_t pixels =
         node.offset == 1 && node.window.dilations[1] == 1 ? best_pixels(&node, &w) : 1;
     return pixels > 1 ? widened(graph, node, pixels) : hl_graph_add(graph, node);

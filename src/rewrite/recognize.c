@@ -27,26 +27,29 @@ static const hl_node *gate_of(const hl_graph *graph, const hl_node *node) {
     return with_number(graph, hl_input(graph, erf, 0), HL_MUL, (float)M_SQRT1_2);
 }
 
-// GELU is the product of x, its gate and a half, in any order.
+// The x of a * b, if that is GELU: the product of x, its gate and a half, in any order.
+static const hl_node *gelu_of(const hl_graph *graph, const hl_node *a, const hl_node *b) {
+    const hl_node *half_of_a = with_number(graph, a, HL_MUL, 0.5f);
+    if (half_of_a && gate_of(graph, b) == half_of_a)
+        return half_of_a;
+    return gate_of(graph, half_of_a) == b ? b : NULL;
+}
+
 static bool find_activation(const hl_graph *graph, hl_node *node) {
     const hl_node *halved = hl_match(with_number(graph, node, HL_MUL, 0.5f), HL_OP_BINARY, HL_MUL);
     for (int side = 0; side < 2; side++) {
         const hl_node *a = hl_input(graph, node, side), *b = hl_input(graph, node, 1 - side);
-        const hl_node *x = hl_input(graph, halved, side),
-                      *half_of_a = with_number(graph, a, HL_MUL, 0.5f);
-        if (x && gate_of(graph, hl_input(graph, halved, 1 - side)) == x)
-            replace(graph, node, HL_OP_UNARY, HL_GELU, x, 0);
-        else if (node->kind != HL_MUL)
-            continue;
-        else if (hl_input(graph, hl_match(b, HL_OP_UNARY, HL_SIGMOID), 0) == a)
+        const hl_node *x = hl_input(graph, halved, side);
+        if (node->kind == HL_MUL && hl_input(graph, hl_match(b, HL_OP_UNARY, HL_SIGMOID), 0) == a) {
             replace(graph, node, HL_OP_UNARY, HL_SILU, a, 0);
-        else if (half_of_a && gate_of(graph, b) == half_of_a)
-            replace(graph, node, HL_OP_UNARY, HL_GELU, half_of_a, 0);
-        else if (gate_of(graph, half_of_a) == b)
-            replace(graph, node, HL_OP_UNARY, HL_GELU, b, 0);
-        else
-            continue;
-        return true;
+            return true;
+        }
+        if (!x || gate_of(graph, hl_input(graph, halved, 1 - side)) != x)
+            x = node->kind == HL_MUL ? gelu_of(graph, a, b) : NULL;
+        if (x) {
+            replace(graph, node, HL_OP_UNARY, HL_GELU, x, 0);
+            return true;
+        }
     }
     return false;
 }

@@ -5,7 +5,7 @@
 #include "src/routes/hvx/arena.h"
 #include "tests/c/fixture.h"
 
-enum { BLOCKS = 700, SIDE = 128 };
+enum { BLOCKS = 1500, SIDE = 128 };
 
 static void blocks_that_live_together_never_overlap(void **state) {
     static hl_block blocks[BLOCKS];
@@ -14,7 +14,7 @@ static void blocks_that_live_together_never_overlap(void **state) {
         uint64_t random = seed, bytes;
         for (size_t i = 0; i < BLOCKS; i++) {
             const uint32_t first = 1 + hl_random(&random) % 300,
-                           life = hl_random(&random) % (i % 16 ? 4 : 200);
+                           life = hl_random(&random) % (i % (1 + seed) ? 4 : 900);
             blocks[i] = (hl_block){(uint64_t)128 << hl_random(&random) % 9, first, first + life,
                                    &offsets[i]};
         }
@@ -42,7 +42,7 @@ static uint64_t calls_to_multiply(fixture *f, int64_t rows, float weight) {
              hl_graph_matmul(f->graph, x,
                              hl_graph_constant(f->graph, &SHAPE(HL_F32, SIDE, SIDE), weights)),
              got);
-    assert_true(fabsf(got[rows * SIDE - 1] - SIDE * weight) < 0.01f);
+    assert_true(fabsf(got[rows * SIDE - 1] - (float)SIDE * weight) < 0.01f);
     return hl_report_total(f->backend, HL_TOTAL_RPC_CALLS) - before;
 }
 

@@ -225,6 +225,38 @@ static void a_nan_spoils_only_its_own_image(void **state) {
                 fabsf(got[3] / 3.74936e-20f - 1) < 1e-3f);
 }
 
+static const hl_window pointwise = {.strides = {1}, .dilations = {1}};
+
+static void a_huge_channel_does_not_erase_the_others(void **state) {
+    const hl_shape shape = SHAPE(HL_F32, 1, 1, 3);
+    const float x[] = {1.234e6f, 0.577f, -0.319f}, w[] = {0.871e-6f, 0.713f, 0.447f};
+    float got[3];
+    evaluate(&f,
+             hl_graph_conv(f.graph, input(&f, shape, x), hl_graph_constant(f.graph, &shape, w),
+                           HL_NO_VALUE, &pointwise, 1),
+             got);
+    assert_true(fabsf(got[0] - (x[0] * w[0] + x[1] * w[1] + x[2] * w[2])) < 1e-3f);
+    const hl_value ones = hl_graph_constant(f.graph, &SHAPE(HL_F32, 3, 1, 1), (float[]){1, 1, 1});
+    evaluate(&f, hl_graph_conv(f.graph, input(&f, shape, x), ones, HL_NO_VALUE, &pointwise, 3),
+             got);
+    for (int i = 0; i < 3; i++)
+        assert_true(fabsf(got[i] / x[i] - 1) < 1e-4f);
+}
+
+static void a_bias_may_cancel_a_sum_far_beyond_the_output_range(void **state) {
+    const hl_shape shape = SHAPE(HL_U16, 1, 1, 2);
+    const hl_value x =
+        hl_graph_dequantize(f.graph, input(&f, shape, (uint16_t[]){60000, 50000}), 1, 0);
+    const hl_value w = hl_graph_constant(f.graph, &SHAPE(HL_F32, 1, 1, 2), (float[]){127, 100});
+    const hl_value bias = hl_graph_constant(f.graph, &SHAPE(HL_F32, 1), (float[]){-12600000});
+    uint16_t got;
+    evaluate(
+        &f,
+        hl_graph_quantize(f.graph, hl_graph_conv(f.graph, x, w, bias, &pointwise, 1), HL_U16, 1, 0),
+        &got);
+    assert_in_range(got, 19999, 20001);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -235,6 +267,8 @@ int main(void) {
         TEST(huge_scores_pick_one_key),
         TEST(packed_weights_still_look_plain),
         TEST(tied_weights_serve_as_a_table_too),
+        TEST(a_huge_channel_does_not_erase_the_others),
+        TEST(a_bias_may_cancel_a_sum_far_beyond_the_output_range),
         TEST(a_nan_spoils_only_its_own_image),
         TEST(a_row_gives_the_same_bits_alone_and_in_a_batch),
     };

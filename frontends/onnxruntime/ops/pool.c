@@ -78,7 +78,9 @@ static ox_tensor winners(ox_builder *b, ox_tensor x, ox_tensor greatest, const o
     const ox_tensor beaten = ox_binary(b, HL_LESS, seen, best);
     const ox_tensor out = ox_binary(b, HL_OR, beaten, ox_with(b, HL_LESS, taps, 0));
     const ox_tensor first = ox_reduce(b, HL_ARG_LEAST, out, 1U << 2);
-    ox_tensor found = ox_gather_elements(b, ox_expand(b, named, seen.rank, seen.dims), first, 2);
+    const ox_tensor rows =
+        ox_scale(b, ox_iota(b, HL_I32, taps.dims[0], 1, 3), (double)taps.dims[1]);
+    ox_tensor found = ox_gather(b, ox_merge_axes(b, named, 0, 2), ox_add(b, rows, first), 0);
     found = ox_add(b, found, ox_scale(b, ox_iota(b, HL_I32, images, 0, 3), (double)pixels));
     return ox_reshape_like(b, found, greatest);
 }

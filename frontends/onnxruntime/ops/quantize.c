@@ -19,6 +19,18 @@ static ox_tensor as_floats(ox_builder *b, ox_tensor x) {
     return ox_cast(b, x.present && ox_count(&x) == 1 ? ox_reshape(b, x, 0, NULL) : x, HL_F32);
 }
 
+// Quantisers drop a ReLU or ReLU6 where the range of the integers does its work, so the floats that
+// stand in for them must keep those two bounds. Any other bound is an error of quantisation.
+static hl_value stand_in(ox_builder *b, ox_tensor x, const ox_tensor *quantized,
+                         const ox_element *to) {
+    const float top = (float)(to->high - quantized->zero) * quantized->scale;
+    if (!b->unquantized || (b->node->outputs[0] && b->node->outputs[0]->is_constant))
+        return HL_NO_VALUE;
+    return quantized->zero == to->low
+               ? ox_clamp(b, x, 0, fabsf(top - 6) < 1e-4F ? 6 : INFINITY).value
+               : x.value;
+}
+
 ox_tensor ox_quantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero,
                       const ox_element *to) {
     float step;
@@ -31,6 +43,7 @@ ox_tensor ox_quantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zer
         x = to->bits == 4 ? ox_clamp(b, x, (float)to->low, (float)to->high) : x;
         return ox_cast(b, x, to->held);
     }
+    const ox_tensor floats = x;
     if (to->bits == 4)
         x = ox_clamp(b, x, (float)(to->low - offset) * step, (float)(to->high - offset) * step);
     ox_tensor y = ox_shaped(b, to->held, x.rank, x.dims);
@@ -38,12 +51,15 @@ ox_tensor ox_quantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zer
         y = ox_finish(b, y, hl_graph_quantize(b->graph, x.value, to->held, step, offset));
     y.scale = step;
     y.zero = offset;
+    y.unrounded = stand_in(b, floats, &y, to);
     return y;
 }
 
 ox_tensor ox_dequantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero) {
     float step;
     int32_t offset;
+    if (x.scale != 0 && x.unrounded != HL_NO_VALUE)
+        return ox_finish(b, x, x.unrounded);
     if (x.type == HL_I32 || !ox_needs_value(b, &x) ||
         !is_per_tensor(b, scale, zero, &step, &offset)) {
         x = ox_cast(b, x, HL_F32);
@@ -68,35 +84,13 @@ static ox_tensor parameter(ox_builder *b, int input, const ox_tensor *x) {
     return ox_gather(b, p, ox_with(b, HL_DIV, ox_iota(b, HL_I32, size, 0, 1), (double)block), axis);
 }
 
-// Quantisers drop a ReLU or ReLU6 where the range of the integers does its work, so the floats that
-// stand in for them must keep those two bounds. Any other bound is an error of quantisation.
-static ox_tensor left_as_floats(ox_builder *b, ox_tensor x, const ox_tensor *quantized,
-                                const ox_element *to) {
-    const float top = (float)(to->high - quantized->zero) * quantized->scale;
-    if (quantized->zero == to->low)
-        x = ox_clamp(b, x, 0, fabsf(top - 6) < 1e-4F ? 6 : INFINITY);
-    x.scale = quantized->scale != 0 ? 1 : 0;
-    x.zero = 0;
-    return x;
-}
-
 static ox_tensor quantize(ox_builder *b) {
-    const ox_element *to = ox_output_element(b, 0);
     const ox_tensor x = ox_input(b, 0), scale = parameter(b, 1, &x);
-    const ox_tensor y = ox_quantize(b, x, scale, parameter(b, 2, &x), to);
-    const ox_value *result = b->node->outputs[0];
-    const bool left_out = b->unquantized && y.scale != 0 && x.type == HL_F32 &&
-                          !result->is_constant && !result->read_as_integers;
-    return left_out ? left_as_floats(b, x, &y, to) : y;
+    return ox_quantize(b, x, scale, parameter(b, 2, &x), ox_output_element(b, 0));
 }
 
 static ox_tensor dequantize(ox_builder *b) {
-    ox_tensor x = ox_input(b, 0);
-    if (x.type == HL_F32) { // Its QuantizeLinear was left out.
-        x.scale = 0;
-        return x;
-    }
-    const ox_tensor scale = parameter(b, 1, &x);
+    const ox_tensor x = ox_input(b, 0), scale = parameter(b, 1, &x);
     return ox_dequantize(b, x, scale, parameter(b, 2, &x));
 }
 

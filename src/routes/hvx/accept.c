@@ -66,6 +66,8 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
     if (node->op == HL_OP_MATMUL)
         return accepts_matmul(graph, node, err);
     if (node->op == HL_OP_CONV)
+        HL_TRY(within(hl_dim(x, -1), HL_FIXED_MOST_ROW, "a number of channels", err));
+    if (node->op == HL_OP_CONV)
         return within(hl_axes_size(hl_graph_shape(graph, node->inputs[1]), 1, 4),
                       hl_is_integer(x->type) ? hl_filter_most_depth(x->type) : HL_MAX_DEPTH,
                       "a filter's size", err);

@@ -65,7 +65,9 @@ hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_
             continue;
         hl_home home = find(*chunks, tensor);
         if (!home.chunk) {
-            if (!constants->own && !(constants->own = calloc(1, sizeof *constants->own)))
+            if (!constants->own)
+                constants->own = calloc(1, sizeof *constants->own);
+            if (!constants->own)
                 return hl_fail_memory(err);
             home = (hl_home){constants->own, bytes};
             home.chunk->own_references++;

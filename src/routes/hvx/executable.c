@@ -76,6 +76,12 @@ static hl_status compile(hl_executable *x, hl_error *err) {
     const hl_graph *graph = x->draft.graph;
     HL_TRY(hl_lower(&x->draft, err));
     HL_TRY(hl_schedule(&x->draft, err));
+    const uint64_t arena_bytes = x->draft.regions.items[HL_BINDING_ARENA].bytes;
+    if (arena_bytes > HL_MAX_STORAGE_BYTES)
+        return hl_fail(err, HL_NO_MEMORY,
+                       "the graph's activations need %llu MiB at once, and the DSP maps just under "
+                       "2048; use a smaller batch, image or context",
+                       (unsigned long long)(arena_bytes >> 20));
     x->work = estimate_work(graph);
     x->places = hl_zeroed(x->draft.regions.count, sizeof *x->places);
     x->reply = malloc(sizeof *x->reply + x->draft.commands.count * sizeof(uint64_t));
@@ -85,8 +91,8 @@ static hl_status compile(hl_executable *x, hl_error *err) {
         hl_constants_place(&x->constants, &x->draft, &x->device->session, &x->device->chunks, err));
     hl_draft_drop_constants(&x->draft);
     hl_counts *counts = x->device->session.counts;
-    if (x->draft.regions.items[HL_BINDING_ARENA].bytes >= counts->activation_bytes) {
-        counts->activation_bytes = x->draft.regions.items[HL_BINDING_ARENA].bytes;
+    if (arena_bytes >= counts->activation_bytes) {
+        counts->activation_bytes = arena_bytes;
         return hl_graph_live_bytes(graph, &counts->live_bytes, err);
     }
     return HL_OK;

@@ -51,7 +51,7 @@ static void convert_row(hl_filter *f, uint32_t row, const float *w, double most_
     f->exact &= integer > 0;
     put_row(f, row, w,
             integer > 0 ? integer / peak
-                        : fmin(HL_FIXED_GREATEST / peak, (most_sum - f->depth) / sum));
+                        : fmin((double)HL_FIXED_GREATEST / peak, (most_sum - f->depth) / sum));
 }
 
 static bool start_filter(hl_filter *f, uint32_t rows, uint32_t depth) {
@@ -81,6 +81,32 @@ bool hl_filter_from_bytes(hl_filter *filter, const float *w, uint32_t rows, uint
 void hl_filter_release(hl_filter *filter) {
     free(filter->values);
     free(filter->scales);
+}
+
+static int32_t exponent_field(float number) {
+    return (int32_t)(hl_f32_bits(number) >> 23 & 255);
+}
+
+void hl_balance_channels(float *w, uint32_t groups, uint32_t rows, uint32_t depth,
+                         uint32_t channels, int32_t *offsets) {
+    enum { MOST_OFFSET = 60 };
+    const size_t count = (size_t)rows * depth;
+    for (uint32_t group = 0; group < groups; group++, w += count, offsets += channels) {
+        for (uint32_t c = 0; c < channels; c++)
+            offsets[c] = MOST_OFFSET;
+        for (const float *row = w; row < w + count; row += depth) {
+            int32_t top = 0;
+            for (uint32_t k = 0; k < depth; k++)
+                top = exponent_field(row[k]) > top ? exponent_field(row[k]) : top;
+            for (uint32_t k = 0, c = 0; k < depth; k++, c = c + 1 < channels ? c + 1 : 0) {
+                const int32_t room =
+                    top - exponent_field(row[k]) - 1; // So that the peak stays one.
+                offsets[c] = row[k] == 0 || room >= offsets[c] ? offsets[c] : room > 0 ? room : 0;
+            }
+        }
+        for (size_t i = 0, c = 0; i < count; i++, c = c + 1 < channels ? c + 1 : 0)
+            w[i] *= (float)((uint64_t)1 << offsets[c]);
+    }
 }
 
 static hl_tensor *allocate(uint64_t bytes) {
@@ -161,9 +187,17 @@ enum { MOST_BYTE_BIAS = 3800, LEAST_BYTE_SHIFT = 2, MOST_BYTE_SHIFT = 18 };
 bool hl_can_finish_bytes(const hl_channel_terms *channels, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         if (!(channels[i].scale < ldexp(1, -LEAST_BYTE_SHIFT) &&
-              fabs(channels[i].bias) < MOST_BYTE_BIAS))
+              fabs(channels[i].bias) < (double)MOST_BYTE_BIAS))
             return false;
     return true;
+}
+
+uint32_t hl_fraction_bits(const hl_channel_terms *channels, uint32_t count) {
+    uint32_t bits = 8;
+    for (uint32_t i = 0; i < count; i++)
+        while (bits > 2 && ldexp(fabs(channels[i].bias) + UINT16_MAX, (int)bits) >= 0x1p28)
+            bits--;
+    return bits;
 }
 
 static void put_terms(hl_filter_terms *terms, uint32_t lane, hl_channel_terms c,
@@ -180,9 +214,9 @@ static void put_terms(hl_filter_terms *terms, uint32_t lane, hl_channel_terms c,
         terms->biases[lane] = (int32_t)hl_saturate(
             rint(ldexp(c.bias + 0.5, shift) + ldexp(start * factor, -15)), HL_I32);
     } else if (layout->kind == HL_FINISH_CODES) {
-        terms->shifts[lane] -= HL_FINISH_FRACTION_BITS;
+        terms->shifts[lane] -= (int32_t)layout->fraction_bits;
         terms->biases[lane] =
-            (int32_t)hl_saturate(rint(ldexp(c.bias + 0.5, HL_FINISH_FRACTION_BITS)), HL_I32);
+            (int32_t)hl_saturate(rint(ldexp(c.bias + 0.5, (int)layout->fraction_bits)), HL_I32);
     } else {
         terms->shifts[lane] = isfinite(c.scale) ? terms->shifts[lane] : -HL_EXPONENT_NAN;
         terms->biases[lane] = (int32_t)hl_f32_bits((float)c.bias);

@@ -23,6 +23,12 @@ bool hl_filter_from_floats(hl_filter *filter, const float *w, uint32_t rows, uin
 bool hl_filter_from_bytes(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth);
 void hl_filter_release(hl_filter *filter);
 
+// An input channel whose weights are all small is mostly a large one, and would set the exponent
+// for the others. This scales each channel's weights up by 2^offset, as far as the peaks of their
+// rows allow, for x to be scaled down by as much. `offsets` has `channels` for each of `groups`.
+void hl_balance_channels(float *w, uint32_t groups, uint32_t rows, uint32_t depth,
+                         uint32_t channels, int32_t *offsets);
+
 // Each of these gives a sealed tensor of bytes, or NULL if there is no memory.
 
 // `set` rows, which are a group or a matrix, start a new tile. It may rescale the filter.
@@ -38,8 +44,11 @@ typedef struct hl_channel_terms {
 // Whether HL_FINISH_BYTES is within a fraction of a step for these channels.
 bool hl_can_finish_bytes(const hl_channel_terms *channels, uint32_t count);
 
+// For HL_FINISH_CODES: as many as leave room for the biases, and for the products that cancel them.
+uint32_t hl_fraction_bits(const hl_channel_terms *channels, uint32_t count);
+
 typedef struct hl_terms_layout {
-    uint32_t kind, top_level;
+    uint32_t kind, top_level, fraction_bits;
     uint32_t set;          // This many channels start a new slice of `lanes`.
     uint32_t lanes;        // Of a slice: 32, 64 or 128. Those of 128 are in quarters.
     const int32_t *starts; // What each sum lacks, for HL_FINISH_BYTES. It may be NULL.

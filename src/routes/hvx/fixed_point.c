@@ -83,7 +83,7 @@ static bool narrow_sum(const terms *t, hl_wire_fixed *p) {
         for (int i = 0; i < t->count; i++) {
             const double factor = rint(
                 ldexp(t->signs[i] * t->x[i]->scale / t->y->scale, p->shift + NARROW_FACTOR_BITS));
-            fits &= fabs(factor) <= MOST_NARROW_FACTOR;
+            fits &= fabs(factor) <= (double)MOST_NARROW_FACTOR;
             p->factors[i] = fits ? (int32_t)factor : 0;
             bias -= ldexp(factor * zero_of(t->x[i]), -NARROW_FACTOR_BITS);
             *(factor > 0 ? &rise : &fall) += ldexp(factor * UINT8_MAX, -NARROW_FACTOR_BITS);

@@ -6,7 +6,7 @@
 #include "src/routes/hvx/filters.h"
 #include "src/routes/hvx/lowering.h"
 
-enum { Y, X, WEIGHTS, TERMS, SCRATCH, PEAKS };
+enum { Y, X, WEIGHTS, TERMS, SCRATCH, EXPONENTS };
 // The rows of a block should stay in the scalar cache.
 enum { BLOCK_BYTES = 24 << 10 };
 
@@ -67,28 +67,67 @@ static uint32_t unsigned_type(const hl_wire_tensor *t) {
     return hl_wire_unit_bytes(t->type) == 1 ? HL_WIRE_U8 : HL_WIRE_U16;
 }
 
-// Each image has its own exponent, so a result does not depend on the rest of its batch.
-static void fix_point(conv *c) {
+// Whole pixels, and whole pairs of vectors too unless that would be long.
+static uint32_t fixed_row(uint32_t channels) {
+    uint32_t row = channels;
+    while (row % HL_FIXED_LANES != 0 && row < 8 * HL_FIXED_LANES)
+        row *= 2;
+    return row;
+}
+
+static hl_wire_tensor balance(conv *c, uint32_t row) {
+    const uint32_t channels = c->command.operands[X].dims[0], bytes = hl_fixed_row_bytes(row);
+    hl_tensor *table = hl_tensor_allocate(&(hl_shape){HL_U8, 1, {bytes}});
+    if (table) {
+        int32_t *offsets = (int32_t *)table->data;
+        hl_balance_channels(c->weights, c->w.dims[2], c->w.dims[1], c->w.dims[0],
+                            channels / c->w.dims[2], offsets);
+        for (uint32_t i = channels; i < row; i++)
+            offsets[i] = offsets[i - channels];
+        hl_tensor_seal(table);
+    }
+    return hl_emit_tensor(c->e, table, HL_WIRE_BYTES, (uint32_t[]){bytes, 1, 1, 1});
+}
+
+// Each image has its own exponents, so a result does not depend on the rest of its batch. Where
+// channels never mix, so has each of them.
+static void fix_point(conv *c, bool by_channel) {
     hl_emitter *e = c->e;
     hl_wire_tensor *x = &c->command.operands[X], y = hl_emit_temporary(e, HL_WIRE_U16, x->dims);
     const uint32_t length = x->dims[0] * x->dims[1] * x->dims[2], images = x->dims[3],
                    parts = e->draft->workers;
+    const uint32_t row = c->command.size = fixed_row(x->dims[0]);
     const hl_wire_tensor floats =
         with_dims(hl_as_dense(e, hl_as_rows(e, *x, HL_WIRE_F32)), length, 1, 1, images);
-    const hl_wire_tensor peaks = hl_emit_bytes(e, HL_VECTOR_BYTES, parts, 1, images);
-    hl_emit(e, "fix_point_hvx",
-            (hl_wire_command){.op = HL_WIRE_FIND_PEAKS,
-                              .operand_count = 2,
-                              .tasks = parts * images,
-                              .operands = {peaks, floats}});
-    hl_emit(e, "fix_point_hvx",
-            (hl_wire_command){.op = HL_WIRE_FIX_POINT,
-                              .operand_count = 3,
-                              .tasks = parts * images,
-                              .operands = {with_dims(y, length, 1, 1, images), floats, peaks}});
+    const hl_wire_tensor peaks = hl_emit_bytes(e, hl_fixed_row_bytes(row), parts, 1, images);
+    const hl_wire_tensor exponents =
+        hl_emit_bytes(e, HL_FIXED_PAIR_BYTES + hl_fixed_row_bytes(row), 1, 1, images);
+    hl_wire_command steps[] = {
+        {.op = HL_WIRE_FIND_PEAKS,
+         .operand_count = 2,
+         .size = row,
+         .tasks = parts * images,
+         .operands = {peaks, floats}},
+        {.op = HL_WIRE_SET_EXPONENTS,
+         .operand_count = 2,
+         .kind = x->dims[0],
+         .size = row,
+         .tasks = images,
+         .operands = {exponents, peaks}},
+        {.op = HL_WIRE_FIX_POINT,
+         .operand_count = 3,
+         .kind = parts,
+         .size = row,
+         .tasks = parts * images,
+         .operands = {with_dims(y, length, 1, 1, images), floats, exponents}},
+    };
+    if (!by_channel)
+        steps[1].operands[steps[1].operand_count++] = balance(c, row);
+    for (size_t i = 0; i < HL_COUNT(steps); i++)
+        hl_emit(e, "fix_point_hvx", steps[i]);
     y.zero = HL_FIXED_ZERO;
     *x = y;
-    c->command.operands[c->command.operand_count++] = peaks;
+    c->command.operands[c->command.operand_count++] = exponents;
 }
 
 static uint32_t channel_count(const conv *c) {
@@ -112,6 +151,7 @@ static void choose_finish(conv *c, bool on_bytes) {
         c->params.high = (int32_t)hl_f32_bits(high);
         return;
     }
+    c->params.fraction_bits = hl_fraction_bits(c->channels, channel_count(c));
     c->params.low = hl_quantize_number(low, (hl_type)y->type, result);
     c->params.high = hl_quantize_number(high, (hl_type)y->type, result);
     const bool bytes = on_bytes && y->type == HL_WIRE_U8 && c->params.low == 0 &&
@@ -123,7 +163,8 @@ static void choose_finish(conv *c, bool on_bytes) {
 // A list of items for each group, which images share if it has only one.
 static hl_wire_tensor emit_list(conv *c, hl_tensor *data, uint32_t items, uint32_t groups,
                                 uint32_t images) {
-    const uint32_t bytes = data ? (uint32_t)(data->bytes / items / groups / images) : 1;
+    const uint32_t bytes =
+        data ? (uint32_t)data->bytes / hl_max_u32(items * groups * images, 1) : 1;
     const hl_wire_tensor list =
         hl_emit_tensor(c->e, data, HL_WIRE_BYTES, (uint32_t[]){bytes, items, groups, images});
     return hl_broadcast(list, c->command.operands[Y].dims, 3);
@@ -139,7 +180,7 @@ static void emit_conv(conv *c, const char *kernel, uint8_t op, uint64_t scratch_
 }
 
 static bool is_float(const conv *c) {
-    return c->command.operand_count > PEAKS;
+    return c->command.operand_count > EXPONENTS;
 }
 
 // Gives false, having emitted nothing, if the dense kernel must take each channel as a group.
@@ -161,7 +202,8 @@ static bool lower_depthwise(conv *c) {
     t[TERMS] =
         emit_list(c,
                   hl_pack_terms(c->channels, f->rows,
-                                &(hl_terms_layout){c->command.kind, 0, f->rows, lanes, c->starts}),
+                                &(hl_terms_layout){c->command.kind, 0, c->params.fraction_bits,
+                                                   f->rows, lanes, c->starts}),
                   slices, 1, 1);
     emit_conv(c,
               bytes         ? "depthwise_a8_hvx"
@@ -210,11 +252,12 @@ static void lower_dense(conv *c) {
                             : pack_on_dsp(c, tiles);
     const uint32_t top_level = x_planes + c->params.w_planes - 2;
     choose_finish(c, top_level == 0);
-    t[TERMS] = emit_list(c,
-                         hl_pack_terms(c->channels, channel_count(c),
-                                       &(hl_terms_layout){c->command.kind, top_level, outputs,
-                                                          HL_FILTER_COLUMNS, NULL}),
-                         tiles, groups, sets);
+    t[TERMS] = emit_list(
+        c,
+        hl_pack_terms(c->channels, channel_count(c),
+                      &(hl_terms_layout){c->command.kind, top_level, c->params.fraction_bits,
+                                         outputs, HL_FILTER_COLUMNS, NULL}),
+        tiles, groups, sets);
     c->params.block = choose_block(c, depth, pixels);
     emit_conv(c, kernels[is_float(c) ? 2 : x_planes - 1][c->params.w_planes - 1], HL_WIRE_CONV,
               hl_conv_scratch_bytes(depth, c->params.block, x_planes),
@@ -233,17 +276,18 @@ static bool make_filter(conv *c, double most_sum) {
 
 static void choose_kernel(conv *c) {
     hl_wire_tensor *x = &c->command.operands[X];
+    const bool depthwise = c->node->op == HL_OP_CONV && c->weights && c->w.dims[2] == x->dims[0] &&
+                           c->w.dims[1] == 1 && hl_depthwise_fits(&c->params.window);
     if (hl_wire_is_integer(x->type))
         *x = as_codes(c->e, *x, unsigned_type(x));
     else
-        fix_point(c);
+        fix_point(c, depthwise);
     c->x_scale = is_float(c) ? 1 : x->scale;
     c->channels = hl_zeroed(channel_count(c), sizeof *c->channels);
     c->starts = hl_zeroed(channel_count(c), sizeof *c->starts);
     if (!have(c, c->channels) || !have(c, c->starts))
         return;
-    if (c->weights && c->w.dims[2] == x->dims[0] && c->w.dims[1] == 1 && c->w.dims[3] == 1 &&
-        hl_depthwise_fits(&c->params.window)) {
+    if (depthwise) {
         // Sums must fit in 31 bits, and floats in fixed point have 15.
         const double most_sum = is_float(c) ? UINT16_MAX : INT16_MAX;
         if (!make_filter(c, most_sum) || lower_depthwise(c))
@@ -280,7 +324,7 @@ hl_wire_tensor hl_lower_conv(hl_emitter *e, hl_placed *values, const hl_node *no
     const hl_wire_tensor y = hl_emit_result(e, node), w = hl_operand(values, node, 1);
     conv c = {.e = e,
               .node = node,
-              .command = {.operand_count = PEAKS, .operands = {y, hl_operand(values, node, 0)}},
+              .command = {.operand_count = EXPONENTS, .operands = {y, hl_operand(values, node, 0)}},
               .params.window = node->window};
     lower(&c, w, w.dims[0] * w.dims[1] * w.dims[2], (uint32_t)node->offset, 1);
     return y;
@@ -290,22 +334,32 @@ hl_wire_tensor hl_lower_conv(hl_emitter *e, hl_placed *values, const hl_node *no
 hl_wire_tensor hl_lower_integer_matmul(hl_emitter *e, hl_placed *values, const hl_node *node) {
     const hl_wire_tensor y = hl_emit_result(e, node), given = hl_operand(values, node, 0),
                          w = hl_operand(values, node, 1);
-    hl_wire_tensor x = hl_as_dense(e, given);
-    x.scale = given.scale;
-    x.zero = given.zero;
+    const hl_wire_tensor codes = as_codes(e, given, unsigned_type(&given));
+    hl_wire_tensor x = hl_as_dense(e, codes);
+    x.scale = codes.scale;
+    x.zero = codes.zero;
+    x = with_dims(x, x.dims[0], x.dims[1], x.dims[2], x.dims[3]);
     // Where the outermost axis shares weights that differ within it, each of its cells is a
     // command.
     const uint32_t cells = w.dims[2] > 1 && w.dims[3] != y.dims[3] ? y.dims[3] : 1;
     const uint32_t images = w.dims[2] * (cells > 1 ? 1 : w.dims[3]),
                    pixels = hl_wire_rows(&y) / cells / images;
+    const uint32_t sharing = y.dims[3] / w.dims[3];
     for (uint32_t cell = 0; cell < cells && e->status == HL_OK; cell++) {
+        if (cell % sharing != 0) {
+            hl_draft_command next = e->draft->commands.items[e->draft->commands.count - 1];
+            next.wire.operands[Y].offset += y.strides[3];
+            next.wire.operands[X].offset += x.strides[3];
+            hl_emit(e, next.kernel, next.wire);
+            continue;
+        }
         conv c = {.e = e,
                   .node = node,
-                  .command = {.operand_count = PEAKS,
+                  .command = {.operand_count = EXPONENTS,
                               .operands = {with_dims(y, y.dims[0], pixels, 1, images),
                                            with_dims(x, x.dims[0], pixels, 1, images)}},
                   .params.window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
-                  .matrix = cell / (y.dims[3] / w.dims[3]) * images};
+                  .matrix = cell / sharing * images};
         c.command.operands[Y].offset += cell * y.strides[3];
         c.command.operands[X].offset += cell * x.strides[3];
         lower(&c, w, x.dims[0], 1, images);

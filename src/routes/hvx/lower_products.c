@@ -86,8 +86,6 @@ static hl_wire_command piece_of(hl_wire_command command, cut c, uint32_t at) {
 }
 
 hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *node) {
-    static const char *const kernels[HL_LAYOUT_COUNT] = {"matmul_w4_hvx", "matmul_w8_hvx",
-                                                         "matmul_w16_hvx"};
     hl_placed *x = &values[node->inputs[0]], *w = &values[node->inputs[1]];
     if (hl_wire_is_integer(x->tensor.type))
         return hl_lower_integer_matmul(e, values, node);
@@ -101,6 +99,9 @@ hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_MATMUL);
     command.kind = prepacked ? w->weights_layout : HL_LAYOUT_W16;
     command.size = x->tensor.dims[0];
+    const char *kernel = command.kind == HL_LAYOUT_W4   ? "matmul_w4_hvx"
+                         : command.kind == HL_LAYOUT_W8 ? "matmul_w8_hvx"
+                                                        : "matmul_w16_hvx";
     const hl_wire_tensor y = command.operands[0];
     const cut pieces = choose_cut(&command, &w->tensor, x->tensor.dims[0]);
     command.operand_count = 3;
@@ -110,11 +111,11 @@ hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *
     if (node->inputs[2] != HL_NO_VALUE)
         hl_add_rows(e, &command, hl_f32_rows(e, values, node, 2), y.dims);
     if (pieces.axis == 0)
-        hl_emit(e, kernels[command.kind], command);
+        hl_emit(e, kernel, command);
     for (uint32_t at = 0; pieces.axis != 0 && at < y.dims[pieces.axis]; at += pieces.size) {
         hl_wire_command piece = piece_of(command, pieces, at);
         piece.operands[1] = pack_rows(e, piece.operands[1], command.kind);
-        hl_emit(e, kernels[command.kind], piece);
+        hl_emit(e, kernel, piece);
     }
     return y;
 }

@@ -140,7 +140,7 @@ hl_wire_tensor hl_lower_quantized_softmax(hl_emitter *e, hl_placed *values, cons
     const bool bytes = x.type == HL_WIRE_U8;
     const double rate = (double)node->real * x.scale * M_LOG2E;
     if (!(rate > 0) || x.dims[0] > (bytes ? MOST_SOFTMAX_U8 : MOST_SOFTMAX_U16) ||
-        (double)node->result.scale * MOST_SOFTMAX_STEPS < 1)
+        (double)node->result.scale * (double)MOST_SOFTMAX_STEPS < 1)
         return on_floats(e, values, node);
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_QUANTIZED_SOFTMAX);
     const hl_wire_softmax parameters = softmax_parameters(command.operands, rate);

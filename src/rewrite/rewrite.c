@@ -15,6 +15,7 @@ static const struct {
     {"fusing quantised ops", hl_fuse_quantized},
     {"tabulating", hl_tabulate},
     {"adapting convolutions", hl_adapt_convs},
+    {"balancing matmuls", hl_balance_matmuls},
     {"merging axes", hl_merge_axes},
     {"folding constants", hl_fold_constants},
     {"sharing values", hl_share_values},

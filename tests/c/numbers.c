@@ -236,6 +236,10 @@ static void a_huge_channel_does_not_erase_the_others(void **state) {
                            HL_NO_VALUE, &pointwise, 1),
              got);
     assert_true(fabsf(got[0] - (x[0] * w[0] + x[1] * w[1] + x[2] * w[2])) < 1e-3f);
+    evaluate(&f,
+             hl_graph_matmul(f.graph, input(&f, shape, x), hl_graph_constant(f.graph, &shape, w)),
+             got);
+    assert_true(fabsf(got[0] - (x[0] * w[0] + x[1] * w[1] + x[2] * w[2])) < 1e-3f);
     const hl_value ones = hl_graph_constant(f.graph, &SHAPE(HL_F32, 3, 1, 1), (float[]){1, 1, 1});
     evaluate(&f, hl_graph_conv(f.graph, input(&f, shape, x), ones, HL_NO_VALUE, &pointwise, 3),
              got);

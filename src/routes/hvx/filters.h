@@ -23,12 +23,6 @@ bool hl_filter_from_floats(hl_filter *filter, const float *w, uint32_t rows, uin
 bool hl_filter_from_bytes(hl_filter *filter, const float *w, uint32_t rows, uint32_t depth);
 void hl_filter_release(hl_filter *filter);
 
-// An input channel whose weights are all small is mostly a large one, and would set the exponent
-// for the others. This scales each channel's weights up by 2^offset, as far as the peaks of their
-// rows allow, for x to be scaled down by as much. `offsets` has `channels` for each of `groups`.
-void hl_balance_channels(float *w, uint32_t groups, uint32_t rows, uint32_t depth,
-                         uint32_t channels, int32_t *offsets);
-
 // Each of these gives a sealed tensor of bytes, or NULL if there is no memory.
 
 // `set` rows, which are a group or a matrix, start a new tile. It may rescale the filter.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "src/graph/balance.h"
 #include "src/routes/hvx/filters.h"
 #include "src/routes/hvx/lowering.h"
 

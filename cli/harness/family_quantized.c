@@ -114,7 +114,7 @@ const hl_case_op hl_quantized_family[] = {
     {"table", table, sweep_table, .params = {"exponent", "gap"},
      .samples = HL_SAMPLES({HL_U8, 9, 48, .params = {1, 16}}),
      .benchmarks =
-         HL_BENCHMARKS({"table", .c = {HL_U8, 6400, 64, .params = {1}}, .goal = 66, .limit = 64},
+         HL_BENCHMARKS({"table", .c = {HL_U8, 6400, 64, .params = {1}}, .limit = 64},
                        {"table, strided rows of 32", .c = {HL_U8, 6400, 32, .params = {1, 32}}})},
     {BINARY("quantized_add", HL_ADD),
      .benchmarks =

@@ -16,13 +16,13 @@ def passed(*filters):
 
 def test_backend_ops_of_small_sizes():
     large = r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d|ne_kernel"
-    assert passed("-p", f"^(?!.*({large}))") == 2223
+    assert passed("-p", f"^(?!.*({large}))") == 2225
 
 
 @pytest.mark.full
 def test_all_backend_ops_but_attention():
     """512 of these are IM2COL_3D with an empty result, which any backend passes."""
-    assert passed("-o", "^(?!FLASH_ATTN_EXT$).*") == 3507
+    assert passed("-o", "^[^F]|^F[^L]|^FL[^A]") == 3509  # A filter can hold no parenthesis.
 
 
 @pytest.mark.full

@@ -1,6 +1,6 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
 .PHONY: build hosts models demo test test-full bench lint format clean
-.PHONY: sources sanitized llama-models onnx-models exported-models
+.PHONY: sources qnn sanitized llama-models onnx-models exported-models
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
@@ -21,6 +21,10 @@ sources:
 
 hosts: sources
 	@scripts/hosts.sh
+
+# Qualcomm's libraries, with their simulator. From then on, route=auto uses them for ONNX models.
+qnn: sources
+	@scripts/qnn.sh
 
 llama-models: hosts
 	@scripts/llama_models.sh
@@ -45,13 +49,13 @@ sanitized: hosts
 	@cmake -S . -B build/sanitized $(CMAKE_FLAGS) $(TEST_FLAGS) -DHEXLIFT_SANITIZE=ON
 	@cmake --build build/sanitized
 
-test: build models sanitized lint
+test: build qnn models sanitized lint
 	$(PYTHON) -m pytest -m "not full"
 
-test-full: build models exported-models sanitized lint
+test-full: build qnn models exported-models sanitized lint
 	$(PYTHON) -m pytest
 
-bench: build models exported-models
+bench: build qnn models exported-models
 	build/bin/hexlift bench --soc SM8750
 	$(PYTHON) bench/llama.py
 	$(PYTHON) bench/onnx_models.py

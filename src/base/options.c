@@ -19,11 +19,13 @@ typedef struct option_row {
 } option_row;
 
 static const option_row table[HL_OPTION_COUNT] = {
-    [HL_OPTION_ROUTE] = {{"route", "auto|hvx|reference", "auto",
-                          "How graphs run. hvx, which auto chooses, is our kernels on the DSP. "
-                          "reference is plain C on the host, for checking."},
-                         CHOICE,
-                         0},
+    [HL_OPTION_ROUTE] =
+        {{"route", "auto|hvx|qnn|reference", "auto",
+          "How graphs run. hvx is our kernels on the DSP, and qnn is Qualcomm's QNN. auto is hvx "
+          "for ggml, and elsewhere qnn if its libraries load and fit the chip, else hvx. reference "
+          "is plain C on the host, for checking."},
+         CHOICE,
+         0},
     [HL_OPTION_SOC] = {{"soc", "NAME", "",
                         "The chip that the emulator plays, such as SM8650, or a Hexagon version, "
                         "such as v68. Unset, it plays SM8750. A real DSP is asked instead."},
@@ -68,6 +70,23 @@ static const option_row table[HL_OPTION_COUNT] = {
                              "folder, as .npy files. It is slower, as less is fused."},
                             PATH,
                             0},
+    [HL_OPTION_QNN_DIR] = {{"qnn_dir", "DIR", "",
+                            "The folder of Qualcomm's plugin and QNN's libraries. Unset, an "
+                            "installed onnxruntime-qnn wheel is looked for."},
+                           PATH,
+                           0},
+    [HL_OPTION_FALLBACK] = {{"fallback", "hvx|cpu", "hvx", "Where a node that QNN declines runs."},
+                            CHOICE,
+                            0},
+    [HL_OPTION_QNN_GRAPH] =
+        {{"qnn_graph", "whole|op", "whole",
+          "ggml on QNN only: one QNN graph for all of ggml's, or one for each op."},
+         CHOICE,
+         0},
+    [HL_OPTION_MHA2SHA] = {{"mha2sha", "false|true", "false",
+                            "On QNN, split attention into one block for each head."},
+                           SWITCH,
+                           0},
 };
 
 struct hl_options {
@@ -193,6 +212,18 @@ const char *hl_options_get(const hl_options *options, const char *name) {
 hl_status hl_options_create(hl_options **out_options, hl_error *err) {
     *out_options = calloc(1, sizeof **out_options);
     return *out_options ? HL_OK : hl_fail_memory(err);
+}
+
+hl_status hl_options_clone(const hl_options *options, hl_options **out_options, hl_error *err) {
+    HL_TRY(hl_options_create(out_options, err));
+    for (size_t i = 0; i < HL_OPTION_COUNT; i++) {
+        if (options->texts[i] && !((*out_options)->texts[i] = strdup(options->texts[i]))) {
+            hl_options_destroy(*out_options);
+            *out_options = NULL;
+            return hl_fail_memory(err);
+        }
+    }
+    return HL_OK;
 }
 
 void hl_options_destroy(hl_options *options) {

@@ -15,11 +15,17 @@ typedef enum hl_option {
     HL_OPTION_TIMEOUT,
     HL_OPTION_LOG_LEVEL,
     HL_OPTION_DUMP_DIR,
+    HL_OPTION_QNN_DIR,
+    HL_OPTION_FALLBACK,
+    HL_OPTION_QNN_GRAPH,
+    HL_OPTION_MHA2SHA,
     HL_OPTION_COUNT,
 } hl_option;
 
 // Returns HL_OPTION_COUNT for an unknown name.
 hl_option hl_option_named(const char *name);
+
+hl_status hl_options_clone(const hl_options *options, hl_options **out_options, hl_error *err);
 
 const char *hl_option_text(const hl_options *options, hl_option option);
 

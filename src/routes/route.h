@@ -15,13 +15,23 @@ struct hl_buffer {
 // The kernels that do the work of one origin, with "+" between them.
 typedef struct hl_kernel_names {
     char text[128];
+    const char *why_hvx; // NULL, unless the QNN route left it to HVX. It lasts as the executable.
 } hl_kernel_names;
+
+// One run of an executable.
+typedef struct hl_run {
+    const hl_access *accesses;    // In the place of the graph's own.
+    const char *performance_mode; // NULL for the backend's.
+    uint64_t *packets, *cycles; // For each origin, to be added to. Only QNN's profiler has cycles.
+} hl_run;
 
 // Sums over a device's life.
 typedef struct hl_counts {
     bool has_rpc_calls, has_packets;
     uint64_t rpc_calls, packets, critical_packets;
     uint64_t activation_bytes, live_bytes; // Of the executable that needs the most.
+    bool has_qnn, has_cycles;
+    uint64_t qnn_graphs, qnn_compiles, qnn_runs, qnn_context_bytes;
 } hl_counts;
 
 typedef struct hl_route {
@@ -49,11 +59,9 @@ typedef struct hl_route {
     hl_status (*compile)(void *device, const hl_graph *graph, hl_kernel_names *kernels,
                          void **out_executable, hl_error *err);
     void (*discard)(void *executable);
-    // Runs on `accesses` in the place of the graph's own, and adds to each origin's packets.
-    hl_status (*run)(void *executable, const hl_access *accesses, uint64_t *origin_packets,
-                     hl_error *err);
+    hl_status (*run)(void *executable, const hl_run *run, hl_error *err);
 } hl_route;
 
-extern const hl_route hl_route_hvx, hl_route_reference;
+extern const hl_route hl_route_hvx, hl_route_qnn, hl_route_reference;
 
 #endif

@@ -17,7 +17,7 @@ struct hl_compiled {
     void *executable;
     // For each origin:
     uint32_t *entries; // In the report.
-    uint64_t *macs, *packets;
+    uint64_t *macs, *packets, *cycles;
 };
 
 struct hl_plan {
@@ -37,6 +37,7 @@ static void release(hl_backend *backend, hl_compiled *compiled) {
     free(compiled->entries);
     free(compiled->macs);
     free(compiled->packets);
+    free(compiled->cycles);
     free(compiled);
 }
 
@@ -70,8 +71,10 @@ static hl_status compile(hl_backend *backend, hl_compiled *c, hl_error *err) {
     c->entries = hl_zeroed(origins, sizeof *c->entries);
     c->macs = hl_zeroed(origins, sizeof *c->macs);
     c->packets = hl_zeroed(origins, sizeof *c->packets);
+    c->cycles = hl_zeroed(origins, sizeof *c->cycles);
     hl_kernel_names *kernels = hl_zeroed(origins, sizeof *kernels);
-    hl_status status = c->entries && c->macs && c->packets && kernels ? HL_OK : hl_fail_memory(err);
+    hl_status status =
+        c->entries && c->macs && c->packets && c->cycles && kernels ? HL_OK : hl_fail_memory(err);
     if (status == HL_OK)
         status = backend->route->compile(backend->device, c->graph, kernels, &c->executable, err);
     if (status == HL_OK)
@@ -193,9 +196,11 @@ static hl_status run(const hl_plan *plan, hl_error *err) {
             return hl_fail(err, HL_INVALID,
                            "a buffer of this plan has been destroyed; make the plan again");
     memset(c->packets, 0, c->graph->origins.count * sizeof *c->packets);
-    HL_TRY(plan->backend->route->run(c->executable, plan->accesses, c->packets, err));
+    memset(c->cycles, 0, c->graph->origins.count * sizeof *c->cycles);
+    const hl_run request = {plan->accesses, NULL, c->packets, c->cycles};
+    HL_TRY(plan->backend->route->run(c->executable, &request, err));
     hl_report_add_run(&plan->backend->report, c->graph->origins.count, c->entries, c->macs,
-                      c->packets);
+                      &request);
     return HL_OK;
 }
 

@@ -93,11 +93,11 @@ hl_status hl_report_add_plan(hl_report *report, const hl_graph *graph,
 }
 
 void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entries,
-                       const uint64_t *macs, const uint64_t *packets) {
+                       const uint64_t *macs, const hl_run *run) {
     report->runs++;
     for (size_t i = 0; i < origins; i++) {
         report->entries.items[entries[i]].macs += macs[i];
-        report->entries.items[entries[i]].packets += packets[i];
+        report->entries.items[entries[i]].packets += run->packets[i];
         report->macs += macs[i];
     }
 }

@@ -36,7 +36,7 @@ void hl_report_release(hl_report *report);
 hl_status hl_report_add_plan(hl_report *report, const hl_graph *graph,
                              const hl_kernel_names *kernels, uint32_t *out_entries, hl_error *err);
 void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entries,
-                       const uint64_t *macs, const uint64_t *packets);
+                       const uint64_t *macs, const hl_run *run);
 void hl_report_add_declined(hl_report *report, const char *name, const char *op,
                             const char *reason);
 

@@ -25,6 +25,7 @@ fixture open_fixture(const char *name, ...) {
     hl_options *options;
     setenv("HEXEMU_STRICT_CACHE", "1", 1);
     OK(hl_options_create(&options, &err));
+    OK(hl_options_set(options, "route", "hvx", &err));
     OK(hl_options_set(options, "log_level", "warning", &err));
     va_list arguments;
     va_start(arguments, name);

@@ -92,9 +92,8 @@ static void discard(void *executable) {
     hl_executable_destroy(executable);
 }
 
-static hl_status run(void *executable, const hl_access *accesses, uint64_t *origin_packets,
-                     hl_error *err) {
-    return hl_executable_run(executable, accesses, origin_packets, err);
+static hl_status run(void *executable, const hl_run *request, hl_error *err) {
+    return hl_executable_run(executable, request->accesses, request->packets, err);
 }
 
 const hl_route hl_route_hvx = {

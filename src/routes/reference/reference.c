@@ -77,10 +77,10 @@ static hl_status evaluate(const evaluation *e, hl_value value, hl_error *err) {
     return HL_OK;
 }
 
-static hl_status run(void *executable, const hl_access *accesses, uint64_t *origin_packets,
-                     hl_error *err) {
+static hl_status run(void *executable, const hl_run *request, hl_error *err) {
     const hl_graph *graph = executable;
-    const evaluation e = {graph, accesses, (void **)hl_zeroed(graph->nodes.count, sizeof(void *)),
+    const evaluation e = {graph, request->accesses,
+                          (void **)hl_zeroed(graph->nodes.count, sizeof(void *)),
                           hl_graph_count_uses(graph)};
     hl_status status = e.values && e.uses_left ? HL_OK : hl_fail_memory(err);
     for (hl_value i = 0; status == HL_OK && i < graph->nodes.count; i++)

@@ -1,4 +1,3 @@
-// The one table of options. It also makes the help text and docs/options.md.
 #include "src/base/options.h"
 
 #include <ctype.h>
@@ -9,92 +8,14 @@
 
 #include "src/base/array.h"
 #include "src/base/error.h"
-
-typedef enum option_kind { TEXT, PATH, CHOICE, SWITCH, NUMBER } option_kind;
-
-typedef struct option_row {
-    hl_option_info info;
-    option_kind kind;
-    int most; // Of a number.
-} option_row;
-
-static const option_row table[HL_OPTION_COUNT] = {
-    [HL_OPTION_ROUTE] =
-        {{"route", "auto|hvx|qnn|reference", "auto",
-          "How graphs run. hvx is our kernels on the DSP, and qnn is Qualcomm's QNN. auto is hvx "
-          "for ggml, and elsewhere qnn if its libraries load and fit the chip, else hvx. reference "
-          "is plain C on the host, for checking."},
-         CHOICE,
-         0},
-    [HL_OPTION_SOC] = {{"soc", "NAME", "",
-                        "The chip that the emulator plays, such as SM8650, or a Hexagon version, "
-                        "such as v68. Unset, it plays SM8750. A real DSP is asked instead."},
-                       TEXT,
-                       0},
-    [HL_OPTION_THREADS] = {{"threads", "N", "0",
-                            "The most DSP threads to use. 0 is one per HVX context, which is also "
-                            "the limit. Results do not depend on it."},
-                           NUMBER,
-                           1024},
-    [HL_OPTION_STRICT] = {{"strict", "false|true", "false",
-                           "Fail, rather than leave a node or the whole model to the CPU."},
-                          SWITCH,
-                          0},
-    [HL_OPTION_REPORT] = {{"report", "FILE", "", "Write what ran where to this file, as JSON."},
-                          PATH,
-                          0},
-    [HL_OPTION_CACHE_DIR] = {{"cache_dir", "DIR", "",
-                              "Where the DSP library is written, for the driver to load. Unset, it "
-                              "is $XDG_CACHE_HOME/hexlift or ~/.cache/hexlift."},
-                             PATH,
-                             0},
-    [HL_OPTION_PERFORMANCE_MODE] =
-        {{"performance_mode",
-          "default|burst|sustained_high_performance|high_performance|balanced|low_balanced|high_"
-          "power_saver|power_saver|low_power_saver",
-          "high_performance",
-          "The clock that the DSP is asked to hold. default leaves that to the firmware."},
-         CHOICE,
-         0},
-    [HL_OPTION_TIMEOUT] =
-        {{"timeout", "SECONDS", "0",
-          "How long to wait for the DSP. 0 is 10 seconds, and more for a large graph."},
-         NUMBER,
-         1000000},
-    [HL_OPTION_LOG_LEVEL] = {{"log_level", "off|error|warning|info|debug", "info",
-                              "What is written to standard error."},
-                             CHOICE,
-                             0},
-    [HL_OPTION_DUMP_DIR] = {{"dump_dir", "DIR", "",
-                             "ONNX models only: write each run's intermediate tensors to this "
-                             "folder, as .npy files. It is slower, as less is fused."},
-                            PATH,
-                            0},
-    [HL_OPTION_QNN_DIR] = {{"qnn_dir", "DIR", "",
-                            "The folder of Qualcomm's plugin and QNN's libraries. Unset, an "
-                            "installed onnxruntime-qnn wheel is looked for."},
-                           PATH,
-                           0},
-    [HL_OPTION_FALLBACK] = {{"fallback", "hvx|cpu", "hvx", "Where a node that QNN declines runs."},
-                            CHOICE,
-                            0},
-    [HL_OPTION_QNN_GRAPH] =
-        {{"qnn_graph", "whole|op", "whole",
-          "ggml on QNN only: one QNN graph for all of ggml's, or one for each op."},
-         CHOICE,
-         0},
-    [HL_OPTION_MHA2SHA] = {{"mha2sha", "false|true", "false",
-                            "On QNN, split attention into one block for each head."},
-                           SWITCH,
-                           0},
-};
+#include "src/base/option_table.h"
 
 struct hl_options {
     char *texts[HL_OPTION_COUNT]; // NULL for the default.
 };
 
 const hl_option_info *hl_option_at(size_t index) {
-    return index < HL_OPTION_COUNT ? &table[index].info : NULL;
+    return index < HL_OPTION_COUNT ? &hl_option_table[index].info : NULL;
 }
 
 char *hl_trim(char *text) {
@@ -132,44 +53,45 @@ static int find_choice(const char *choices, const char *typed, const char **out_
 
 hl_option hl_option_named(const char *name) {
     size_t i = 0;
-    while (i < HL_OPTION_COUNT && !spells(name, table[i].info.name, strlen(table[i].info.name)))
+    while (i < HL_OPTION_COUNT &&
+           !spells(name, hl_option_table[i].info.name, strlen(hl_option_table[i].info.name)))
         i++;
     return (hl_option)i;
 }
 
 static hl_status unknown_name(const char *name, hl_error *err) {
-    char names[256] = "";
-    for (size_t i = 0, at = 0; i < HL_OPTION_COUNT; i++)
+    char names[sizeof(hl_error)] = "";
+    for (size_t i = 0, at = 0; i < HL_OPTION_COUNT && at < sizeof names; i++)
         at += (size_t)snprintf(names + at, sizeof names - at, "%s%s", i ? ", " : "",
-                               table[i].info.name);
+                               hl_option_table[i].info.name);
     return hl_fail(err, HL_INVALID, "there is no option '%.64s'; the options are %s", name, names);
 }
 
 // Checks a value, and makes a copy of it in its usual spelling.
-static hl_status canonical(const option_row *row, const char *typed, char **out_text,
+static hl_status canonical(const hl_option_row *row, const char *typed, char **out_text,
                            hl_error *err) {
     const char *name = row->info.name, *word = typed, *home = getenv("HOME");
     char *end;
     int made;
-    if (row->kind == SWITCH) {
+    if (row->kind == HL_SWITCH) {
         const int position = find_choice("false|true|0|1|no|yes|off|on", typed, &word);
         if (position < 0)
             return hl_fail(err, HL_INVALID, "'%.64s' is not a value of %s; use true or false",
                            typed, name);
         made = asprintf(out_text, "%s", position % 2 ? "true" : "false");
-    } else if (row->kind == CHOICE) {
+    } else if (row->kind == HL_CHOICE) {
         if (find_choice(row->info.values, typed, &word) < 0)
             return hl_fail(err, HL_INVALID, "'%.64s' is not a value of %s; use one of %s", typed,
                            name, row->info.values);
         made = asprintf(out_text, "%.*s", (int)strcspn(word, "|"), word);
-    } else if (row->kind == NUMBER) {
+    } else if (row->kind == HL_NUMBER) {
         const long number = strtol(typed, &end, 10);
         if (*end != '\0' || number < 0 || number > row->most)
             return hl_fail(err, HL_INVALID,
                            "'%.64s' is not a value of %s; use a whole number from 0 to %d", typed,
                            name, row->most);
         made = asprintf(out_text, "%ld", number);
-    } else if (row->kind == PATH && home && strncmp(typed, "~/", 2) == 0) {
+    } else if (row->kind == HL_PATH && home && strncmp(typed, "~/", 2) == 0) {
         made = asprintf(out_text, "%s%s", home, typed + 1);
     } else {
         made = asprintf(out_text, "%s", typed);
@@ -185,7 +107,8 @@ hl_status hl_options_set(hl_options *options, const char *name, const char *valu
     if (!copy)
         return hl_fail_memory(err);
     const char *typed = hl_trim(copy);
-    const hl_status status = *typed ? canonical(&table[option], typed, &text, err) : HL_OK;
+    const hl_status status =
+        *typed ? canonical(&hl_option_table[option], typed, &text, err) : HL_OK;
     free(copy);
     if (status == HL_OK) {
         free(options->texts[option]);
@@ -195,13 +118,15 @@ hl_status hl_options_set(hl_options *options, const char *name, const char *valu
 }
 
 const char *hl_option_text(const hl_options *options, hl_option option) {
-    return options->texts[option] ? options->texts[option] : table[option].info.default_value;
+    return options->texts[option] ? options->texts[option]
+                                  : hl_option_table[option].info.default_value;
 }
 
 int hl_option_number(const hl_options *options, hl_option option) {
     const char *text = hl_option_text(options, option), *word;
-    return table[option].kind == NUMBER ? (int)strtol(text, NULL, 10)
-                                        : find_choice(table[option].info.values, text, &word);
+    return hl_option_table[option].kind == HL_NUMBER
+               ? (int)strtol(text, NULL, 10)
+               : find_choice(hl_option_table[option].info.values, text, &word);
 }
 
 const char *hl_options_get(const hl_options *options, const char *name) {

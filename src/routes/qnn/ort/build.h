@@ -1,0 +1,22 @@
+// Our model in ONNX Runtime's terms. Tensor 7 is named "t7", and node 7 "n7".
+#ifndef HL_QNN_ORT_BUILD_H
+#define HL_QNN_ORT_BUILD_H
+
+#include "src/routes/qnn/ort/runtime.h"
+#include "src/routes/qnn/ort/stack.h"
+
+typedef struct qn_name {
+    char text[12];
+} qn_name;
+
+qn_name qn_tensor_name(qn_id tensor);
+
+// The position of the node that `name` was derived from. SIZE_MAX if it is none of ours.
+size_t qn_node_named(const char *name);
+
+// With a context, the model has that one node between its inputs and outputs. The caller releases
+// *out_model, even after a failure.
+OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const qn_context *context,
+                    OrtModel **out_model);
+
+#endif

@@ -1,0 +1,53 @@
+#include "src/routes/qnn/ort/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "src/base/files.h"
+#include "src/base/options.h"
+#include "src/routes/qnn/ort/find.h"
+
+bool qn_scratch_make(qn_scratch *scratch, const hl_options *options) {
+    // An Android app has only the last.
+    const char *const parents[] = {getenv("TMPDIR"), "/tmp",
+                                   hl_option_text(options, HL_OPTION_CACHE_DIR)};
+    for (size_t i = 0; i < HL_COUNT(parents); i++)
+        if (parents[i] && *parents[i] && qn_join(scratch->path, parents[i], "hexlift-XXXXXX") &&
+            mkdtemp(scratch->path))
+            return true;
+    *scratch->path = '\0';
+    return false;
+}
+
+// The plugin does not check its writes. If one failed, for a full disk or a limit, so will this.
+static bool can_grow(const char *path) {
+    const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const bool grew = write(file, "", 1) == 1;
+    return close(file) == 0 && grew;
+}
+
+char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_bytes) {
+    char path[PATH_MAX], *data = NULL;
+    *out_bytes = 0;
+    if (!*scratch->path || !qn_join(path, scratch->path, name))
+        return NULL;
+    if (can_grow(path) && hl_read_file(path, INT_MAX, &data, out_bytes) == 0)
+        --*out_bytes;
+    unlink(path);
+    return data;
+}
+
+void qn_scratch_remove(qn_scratch *scratch) {
+    DIR *folder = *scratch->path ? opendir(scratch->path) : NULL;
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    rmdir(scratch->path);
+    *scratch->path = '\0';
+}

@@ -1,0 +1,21 @@
+// A private folder for what the plugin will only write to files. An empty path means none.
+#ifndef HL_QNN_ORT_SCRATCH_H
+#define HL_QNN_ORT_SCRATCH_H
+
+#include <limits.h>
+
+#include "src/routes/qnn/ort/stack.h"
+
+typedef struct qn_scratch {
+    char path[PATH_MAX];
+} qn_scratch;
+
+// Gives false if there is nowhere to write.
+bool qn_scratch_make(qn_scratch *scratch, const hl_options *options);
+
+// Reads a file, and removes it. Gives NULL if it is missing or may have been cut short.
+char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_bytes);
+
+void qn_scratch_remove(qn_scratch *scratch);
+
+#endif

@@ -3,6 +3,7 @@
 #define HEXLIFT_H
 
 #include "hexlift/backend.h"
+#include "hexlift/chip.h"
 #include "hexlift/error.h"
 #include "hexlift/graph.h"
 #include "hexlift/options.h"

@@ -29,20 +29,22 @@ int hl_read_file(const char *path, size_t limit, char **out_data, size_t *out_by
     return 0;
 }
 
+int hl_write_all(int fd, const void *data, size_t bytes) {
+    for (size_t at = 0; at < bytes;) {
+        const ssize_t done = write(fd, (const char *)data + at, bytes - at);
+        if (done >= 0)
+            at += (size_t)done;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
 static int write_new(const char *path, int flags, const char *data, size_t bytes) {
     const int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
     if (fd < 0)
         return errno;
-    int error = 0;
-    while (bytes > 0 && error == 0) {
-        const ssize_t done = write(fd, data, bytes);
-        if (done >= 0) {
-            data += done;
-            bytes -= (size_t)done;
-        } else if (errno != EINTR) {
-            error = errno;
-        }
-    }
+    const int error = hl_write_all(fd, data, bytes);
     return close(fd) != 0 && error == 0 ? errno : error;
 }
 

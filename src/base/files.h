@@ -9,6 +9,8 @@
 // with an extra NUL.
 int hl_read_file(const char *path, size_t limit, char **out_data, size_t *out_bytes);
 
+int hl_write_all(int fd, const void *data, size_t bytes);
+
 // Replaces a file whole or not at all. A device, such as /dev/stderr, or a pipe is just written.
 int hl_write_file(const char *path, const void *data, size_t bytes);
 

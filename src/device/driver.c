@@ -13,6 +13,7 @@
 #define DRIVER_NAME "libcdsprpc.so"
 
 enum { SESSION_UNSIGNED_PD = 2, SESSION_CLOSE = 7, HANDLE_LATENCY = 1, HANDLE_DSP_INFO = 2 };
+enum { INFO_HVX_UNITS = 3, INFO_VTCM_PAGE_BYTES = 4, INFO_VTCM_PAGES = 5, INFO_ARCHITECTURE = 6 };
 
 // Whether dlopen failed because `name` itself is absent, and not something that it needs.
 static bool is_absent(const char *message, const char *name) {
@@ -38,6 +39,7 @@ static hl_status open_emulator(void **out_library, hl_error *err) {
     return HL_OK;
 }
 
+// Gives HL_OK and no library where there is neither a driver nor a sign of a DSP.
 static hl_status open_library(void **out_library, hl_error *err) {
     static const char *const names[] = {DRIVER_NAME, DRIVER_NAME ".1"};
     static const char *const nodes[] = {"/dev/fastrpc-cdsp", "/dev/fastrpc-cdsp-secure",
@@ -66,10 +68,10 @@ static hl_status open_library(void **out_library, hl_error *err) {
                            "%s shows that there is a DSP, but " DRIVER_NAME
                            " is missing; install the fastrpc package",
                            nodes[i]);
-    return open_emulator(out_library, err);
+    return HL_OK;
 }
 
-hl_status hl_driver_load(hl_driver *driver, hl_error *err) {
+static hl_status find_symbols(void *library, hl_driver *driver, hl_error *err) {
 #define SYMBOL(name, required)                     \
     {                                              \
         #name, offsetof(hl_driver, name), required \
@@ -92,8 +94,6 @@ hl_status hl_driver_load(hl_driver *driver, hl_error *err) {
         SYMBOL(remote_handle64_control, false),
         SYMBOL(hexlift_emulator_play, false),
     };
-    void *library;
-    HL_TRY(open_library(&library, err));
     for (size_t i = 0; i < HL_COUNT(symbols); i++) {
         void *address = dlsym(library, symbols[i].name);
         if (!address && symbols[i].required)
@@ -107,12 +107,39 @@ hl_status hl_driver_load(hl_driver *driver, hl_error *err) {
     return HL_OK;
 }
 
+hl_status hl_driver_load(hl_driver *driver, hl_error *err) {
+    void *library;
+    HL_TRY(open_library(&library, err));
+    if (!library)
+        HL_TRY(open_emulator(&library, err));
+    return find_symbols(library, driver, err);
+}
+
+hl_status hl_driver_load_real(hl_driver *driver, bool *out_has_dsp, hl_error *err) {
+    void *library;
+    HL_TRY(open_library(&library, err));
+    if (library)
+        HL_TRY(find_symbols(library, driver, err));
+    *out_has_dsp = library && !driver->hexlift_emulator_play;
+    return HL_OK;
+}
+
+static uint32_t ask(const hl_driver *driver, uint32_t attribute) {
+    uint32_t query[] = {HL_CDSP_DOMAIN, attribute, 0};
+    return driver->remote_handle_control(HANDLE_DSP_INFO, query, sizeof query) == 0 ? query[2] : 0;
+}
+
 uint32_t hl_driver_hexagon_version(const hl_driver *driver) {
-    enum { ARCHITECTURE = 6 };
-    uint32_t query[] = {HL_CDSP_DOMAIN, ARCHITECTURE, 0};
-    if (driver->remote_handle_control(HANDLE_DSP_INFO, query, sizeof query) != 0)
-        return 0;
-    return (query[2] >> 4 & 15) * 10 + (query[2] & 15);
+    const uint32_t digits = ask(driver, INFO_ARCHITECTURE);
+    return (digits >> 4 & 15) * 10 + (digits & 15);
+}
+
+uint32_t hl_driver_hvx_contexts(const hl_driver *driver) {
+    return ask(driver, INFO_HVX_UNITS);
+}
+
+uint64_t hl_driver_vtcm_bytes(const hl_driver *driver) {
+    return (uint64_t)ask(driver, INFO_VTCM_PAGE_BYTES) * ask(driver, INFO_VTCM_PAGES);
 }
 
 int hl_driver_request_unsigned(const hl_driver *driver) {

@@ -38,8 +38,13 @@ typedef struct hl_driver {
 // never unloaded, as it has threads of its own.
 hl_status hl_driver_load(hl_driver *driver, hl_error *err);
 
-// Such as 79, or 0 if the driver will not say.
-uint32_t hl_driver_hexagon_version(const hl_driver *driver);
+// The same, but it never loads the emulator. `driver` may be used only if *out_has_dsp.
+hl_status hl_driver_load_real(hl_driver *driver, bool *out_has_dsp, hl_error *err);
+
+// These give 0 if the driver will not say.
+uint32_t hl_driver_hexagon_version(const hl_driver *driver); // Such as 79.
+uint32_t hl_driver_hvx_contexts(const hl_driver *driver);
+uint64_t hl_driver_vtcm_bytes(const hl_driver *driver);
 
 // Asks that the process's session on the DSP be one that takes unsigned code. Returns the result.
 int hl_driver_request_unsigned(const hl_driver *driver);

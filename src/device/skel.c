@@ -1,15 +1,15 @@
 #include "src/device/skel.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/cache_folder.h"
 #include "src/base/error.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
-
-#define CACHE_FIX "set cache_dir (HEXLIFT_CACHE_DIR) to a folder that this user can write"
 
 __asm__(".pushsection .rodata\n"
         ".hidden hl_skel_begin, hl_skel_end\n"
@@ -23,21 +23,7 @@ static size_t skel_bytes(void) {
 }
 
 hl_status hl_skel_locate(hl_skel *skel, const char *cache_dir, hl_error *err) {
-    const char *xdg = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    char folder[PATH_MAX + 1];
-    if (*cache_dir)
-        snprintf(folder, sizeof folder, "%s", cache_dir);
-    else if (xdg && *xdg)
-        snprintf(folder, sizeof folder, "%s/hexlift", xdg);
-    else if (home && *home)
-        snprintf(folder, sizeof folder, "%s/.cache/hexlift", home);
-    else
-        return hl_fail(err, HL_UNAVAILABLE,
-                       "there is no cache folder, as HOME is unset; " CACHE_FIX);
-    const int error = hl_absolute_path(skel->folder, folder);
-    if (error != 0)
-        return hl_fail(err, HL_UNAVAILABLE, "cannot use the cache folder %.500s: %s; " CACHE_FIX,
-                       folder, strerror(error));
+    HL_TRY(hl_cache_folder(skel->folder, cache_dir, "", err));
     if (strchr(skel->folder, ';'))
         return hl_fail(err, HL_INVALID,
                        "the cache folder %s has a semicolon, which splits the DSP's search path; "
@@ -74,6 +60,16 @@ static bool put_on_path(const char *variable, const char *folder) {
     return done;
 }
 
+hl_status hl_dsp_path_add(const char *folder, hl_error *err) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    // Newer drivers read DSP_LIBRARY_PATH in the place of the other, but only if it is set.
+    const bool done = put_on_path("ADSP_LIBRARY_PATH", folder) &&
+                      (!getenv("DSP_LIBRARY_PATH") || put_on_path("DSP_LIBRARY_PATH", folder));
+    pthread_mutex_unlock(&lock);
+    return done ? HL_OK : hl_fail_memory(err);
+}
+
 hl_status hl_skel_install(const hl_skel *skel, hl_error *err) {
     char path[sizeof skel->folder + sizeof skel->name];
     snprintf(path, sizeof path, "%s/%s", skel->folder, skel->name);
@@ -83,12 +79,8 @@ hl_status hl_skel_install(const hl_skel *skel, hl_error *err) {
             error = hl_write_file(path, hl_skel_begin, skel_bytes());
         if (error != 0)
             return hl_fail(err, HL_UNAVAILABLE,
-                           "cannot write the DSP library to the cache folder %s: %s; " CACHE_FIX,
+                           "cannot write the DSP library to the cache folder %s: %s; " HL_CACHE_FIX,
                            skel->folder, strerror(error));
     }
-    // Newer drivers read DSP_LIBRARY_PATH in the place of the other, but only if it is set.
-    const bool done =
-        put_on_path("ADSP_LIBRARY_PATH", skel->folder) &&
-        (!getenv("DSP_LIBRARY_PATH") || put_on_path("DSP_LIBRARY_PATH", skel->folder));
-    return done ? HL_OK : hl_fail_memory(err);
+    return hl_dsp_path_add(skel->folder, err);
 }

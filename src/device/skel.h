@@ -14,6 +14,9 @@ typedef struct hl_skel {
 // An empty `cache_dir` means the user's cache folder.
 hl_status hl_skel_locate(hl_skel *skel, const char *cache_dir, hl_error *err);
 
+// Puts a folder first on the DSP's search path, unless it is there already.
+hl_status hl_dsp_path_add(const char *folder, hl_error *err);
+
 // Writes the file unless it is there and whole, and puts its folder first on the DSP's search path.
 // That must happen before the driver is loaded.
 hl_status hl_skel_install(const hl_skel *skel, hl_error *err);

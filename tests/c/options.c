@@ -96,7 +96,7 @@ static void chips_are_found_as_people_type_them(void **state) {
         assert_string_equal(chip->name, "SM8750");
         assert_int_equal(chip->hexagon_version, 79);
     }
-    check_fails(hl_chip_find("SM1234", &chip, &err), HL_INVALID, "SM8975, or a Hexagon version");
+    check_fails(hl_chip_find("SM1234", &chip, &err), HL_INVALID, "SM8950, a product name");
 }
 
 static void any_bytes_become_a_json_string(void **state) {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "src/base/log.h"
 #include "src/base/options.h"
+#include "src/device/detect.h"
 #include "src/routes/hvx/executable.h"
 
 // What is left of the DSP's 4 GiB of addresses beside its firmware, as ggml-hexagon budgets it.
@@ -18,17 +18,15 @@ static void close_device(void *opaque) {
 
 static void describe(hl_hvx_device *device, const hl_options *options, hl_backend_info *info) {
     const hl_session *session = &device->session;
-    const bool emulated = hl_session_is_emulated(session),
-               named = *hl_option_text(options, HL_OPTION_SOC);
-    if (emulated || (named && session->chip->hexagon_version == session->hexagon_version))
-        snprintf(device->soc, sizeof device->soc, "%s", session->chip->name);
-    else
-        snprintf(device->soc, sizeof device->soc, session->hexagon_version ? "v%u" : "unknown",
-                 session->hexagon_version);
-    if (named && !emulated && session->chip->hexagon_version != session->hexagon_version)
-        hl_log(session->log_level, HL_LOG_WARNING,
-               "soc is %s, but the DSP says that it is %s, which counts", session->chip->name,
-               device->soc);
+    const bool emulated = hl_session_is_emulated(session);
+    hl_chip chip = *session->chip;
+    if (!emulated) {
+        const hl_machine machine = hl_machine_here(&session->driver);
+        const bool named = *hl_option_text(options, HL_OPTION_SOC);
+        hl_machine_chip(&machine, named ? session->chip : NULL, &chip);
+        hl_warn_of_other_chip(options, &chip);
+    }
+    snprintf(device->soc, sizeof device->soc, "%s", chip.name);
     snprintf(device->description, sizeof device->description, "%s%s (Hexagon v%u), %u HVX thread%s",
              emulated ? "emulated " : "", device->soc, session->hexagon_version, session->workers,
              session->workers == 1 ? "" : "s");

@@ -9,7 +9,8 @@
 #include "src/routes/qnn/model.h"
 
 typedef struct qn_target {
-    hl_chip chip;
+    hl_chip chip;          // On a device, its qnn_id is 0 if no table has it.
+    bool has_dsp;          // Else graphs run on the simulator.
     qn_type floats;        // QN_F16, or on a GPU that is asked for it, QN_F32.
     const char *no_floats; // NULL, or why only quantised ops can run, with the fix. A literal.
     bool single_heads;     // The option mha2sha.

@@ -61,8 +61,8 @@ static inline int hl_exit_status(int status) {
     return status;
 }
 
-// Opens a backend, or says why not. Gives the exit status.
-int hl_open_backend(const hl_options *options, hl_backend **out_backend);
+// Opens a backend for our own kernels, so auto is HVX, or says why not. Gives the exit status.
+int hl_open_backend(hl_options *options, hl_backend **out_backend);
 
 // Checks that each operand names an op of the harness, or says which does not. Gives the exit
 // status.

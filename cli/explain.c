@@ -7,16 +7,26 @@ enum { OP_COLUMNS = 22 };
 
 typedef struct findings {
     const char *route;
+    hl_error why_not_qnn;
     json_t *nodes, *warnings;
+    json_t *by_name; // The same nodes.
     json_int_t placed, declined;
 } findings;
 
 static void on_placed(void *context, const char *node, const char *op, const char *reason) {
     findings *f = context;
     ++*(reason ? &f->declined : &f->placed);
-    json_array_append_new(f->nodes, json_pack("{so so ss so?}", "name", hl_json_text(node), "op",
-                                              hl_json_text(op), "route", reason ? "cpu" : f->route,
-                                              "reason", reason ? hl_json_text(reason) : NULL));
+    json_t *item =
+        json_pack("{so so ss so?}", "name", hl_json_text(node), "op", hl_json_text(op), "route",
+                  reason ? "cpu" : f->route, "reason", reason ? hl_json_text(reason) : NULL);
+    json_object_set_nocheck(f->by_name, node, item);
+    json_array_append_new(f->nodes, item);
+}
+
+static void on_fallback(void *context, const char *node, const char *op, const char *reason) {
+    json_t *item = json_object_get(((findings *)context)->by_name, node);
+    json_object_set_new(item, "route", json_string("hvx"));
+    json_object_set_new(item, "reason", hl_json_text(reason));
 }
 
 static void on_warned(void *context, const char *node, const char *op, const char *warning) {
@@ -26,11 +36,12 @@ static void on_warned(void *context, const char *node, const char *op, const cha
                                     hl_json_text(op), "warning", hl_json_text(warning)));
 }
 
-// Lists the items that have text under `key`.
-static void print_remarks(const char *heading, const json_t *items, const char *key) {
+// Lists the items that have text under `key`, and this route, which is empty for a warning.
+static void print_remarks(const char *heading, const json_t *items, const char *key,
+                          const char *route) {
     for (size_t i = 0, shown = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
-        if (!*hl_text_of(item, key))
+        if (!*hl_text_of(item, key) || strcmp(hl_text_of(item, "route"), route) != 0)
             continue;
         if (shown++ == 0)
             printf("\n%s:\n", heading);
@@ -48,8 +59,11 @@ static void print_findings(const findings *f) {
                       hl_text_of(node, "op"), hl_text_of(node, "name"));
         putchar('\n');
     }
-    print_remarks("Left to the CPU", f->nodes, "reason");
-    print_remarks("Warnings", f->warnings, "warning");
+    print_remarks("Left to HVX", f->nodes, "reason", "hvx");
+    print_remarks("Left to the CPU", f->nodes, "reason", "cpu");
+    print_remarks("Warnings", f->warnings, "warning", "");
+    if (*f->why_not_qnn.message)
+        printf("\nroute=auto uses HVX, and not QNN: %s\n", f->why_not_qnn.message);
     printf("\nNodes: %lld placed, %lld declined. Warnings: %zu.\n", f->placed, f->declined,
            json_array_size(f->warnings));
 }
@@ -64,6 +78,8 @@ static int place(const hl_arguments *arguments, const hl_shapes *shapes, finding
     hl_ort ort;
     hl_model model = {0};
     int status = hl_ort_open(arguments->options, &ort);
+    ort.falls_back = on_fallback;
+    f->route = hl_route_choose(arguments->options, &f->why_not_qnn);
     if (status == HL_EXIT_OK)
         status = hl_model_open(&ort, *arguments->operands, arguments->options, &observer, &model);
     if (status == HL_EXIT_OK)
@@ -76,7 +92,7 @@ static int place(const hl_arguments *arguments, const hl_shapes *shapes, finding
 static int check_strict(const findings *f) {
     for (size_t i = 0; i < json_array_size(f->nodes); i++) {
         const json_t *node = json_array_get(f->nodes, i);
-        if (*hl_text_of(node, "reason"))
+        if (strcmp(hl_text_of(node, "route"), "cpu") == 0)
             return hl_complain(
                 HL_EXIT_FAILED, "strict is set, and %s '%s' cannot run on the NPU: %s",
                 hl_text_of(node, "op"), hl_text_of(node, "name"), hl_text_of(node, "reason"));
@@ -87,22 +103,23 @@ static int check_strict(const findings *f) {
 static int run(const hl_arguments *arguments) {
     if (arguments->operands[1])
         return hl_complain(HL_EXIT_USAGE, "usage: hexlift explain [FLAG...] MODEL");
-    const char *route = hl_options_get(arguments->options, "route");
-    findings f = {strcmp(route, "auto") == 0 ? "hvx" : route, json_array(), json_array(), 0, 0};
+    findings f = {.nodes = json_array(), .warnings = json_array(), .by_name = json_object()};
     hl_shapes shapes;
     int status = hl_read_shapes(arguments, &shapes);
     if (status == HL_EXIT_OK)
         status = place(arguments, &shapes, &f);
     if (status == HL_EXIT_OK && arguments->json)
-        hl_print_json(json_pack("{ss sO sO s{sI sI}}", "route", f.route, "nodes", f.nodes,
-                                "warnings", f.warnings, "totals", "placed", f.placed, "declined",
-                                f.declined));
+        hl_print_json(json_pack("{ss so* sO sO s{sI sI}}", "route", f.route, "route_reason",
+                                *f.why_not_qnn.message ? hl_json_text(f.why_not_qnn.message) : NULL,
+                                "nodes", f.nodes, "warnings", f.warnings, "totals", "placed",
+                                f.placed, "declined", f.declined));
     else if (status == HL_EXIT_OK)
         print_findings(&f);
     if (status == HL_EXIT_OK && strcmp(hl_options_get(arguments->options, "strict"), "true") == 0)
         status = check_strict(&f);
     hl_free_shapes(&shapes);
     json_decref(f.nodes);
+    json_decref(f.by_name);
     json_decref(f.warnings);
     return status;
 }

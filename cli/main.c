@@ -11,8 +11,10 @@ static const hl_command *const commands[] = {
     &hl_ops_command,  &hl_options_command, &hl_selftest_command, &hl_bench_command, NULL,
 };
 
-int hl_open_backend(const hl_options *options, hl_backend **out_backend) {
+int hl_open_backend(hl_options *options, hl_backend **out_backend) {
     hl_error err;
+    if (strcmp(hl_options_get(options, "route"), "auto") == 0)
+        hl_options_set(options, "route", "hvx", NULL);
     const hl_status status = hl_backend_create(options, out_backend, &err);
     return status == HL_OK ? HL_EXIT_OK
                            : hl_complain(status == HL_INVALID ? HL_EXIT_USAGE : HL_EXIT_FAILED,

@@ -1,4 +1,4 @@
-// The report for people: placed nodes by op and kernel, then each declined node with its reason.
+// The report for people: placed nodes by op and kernel, then each node that was left, and why.
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,14 +51,16 @@ static void print_placed(FILE *out, const json_t *nodes, json_int_t all_packets)
     json_decref(ops);
 }
 
-static void print_declined(FILE *out, const json_t *nodes) {
+static void print_left(FILE *out, const json_t *nodes, const char *route, const char *place) {
     int shown = 0;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
-        if (!is_declined(node) || shown++ >= MOST_DECLINED_SHOWN)
+        if (strcmp(hl_text_of(node, "route"), route) != 0 || !*hl_text_of(node, "reason") ||
+            shown++ >= MOST_DECLINED_SHOWN)
             continue;
-        fputs(shown == 1 ? "\nLeft to the CPU:\n  " : "  ", out);
-        hl_print_text(out, "%s '%s': %s", hl_text_of(node, "op"), hl_text_of(node, "name"),
+        if (shown == 1)
+            fprintf(out, "\nLeft to %s:\n", place);
+        hl_print_text(out, "  %s '%s': %s", hl_text_of(node, "op"), hl_text_of(node, "name"),
                       hl_text_of(node, "reason"));
         fputc('\n', out);
     }
@@ -73,12 +75,21 @@ void hl_print_report(FILE *out, const json_t *report) {
     const bool emulated = json_is_true(json_object_get(report, "emulated"));
     fprintf(out, "\nhexlift report: route %s on %s%s\n\n", hl_text_of(report, "route"),
             emulated ? "emulated " : "", hl_text_of(report, "soc"));
+    if (*hl_text_of(report, "route_reason")) {
+        hl_print_text(out, "QNN is not in use: %s", hl_text_of(report, "route_reason"));
+        fputs("\n\n", out);
+    }
     print_placed(out, nodes, hl_count_of(totals, "packets"));
-    print_declined(out, nodes);
+    print_left(out, nodes, "hvx", "HVX");
+    print_left(out, nodes, "cpu", "the CPU");
     fprintf(out, "\nNodes: %lld placed, %lld declined. Runs: %lld. Plans: %lld.",
             hl_count_of(totals, "placed"), hl_count_of(totals, "declined"),
             hl_count_of(totals, "runs"), hl_count_of(totals, "plans"));
     if (json_object_get(totals, "rpc_calls"))
         fprintf(out, " FastRPC calls: %lld.", hl_count_of(totals, "rpc_calls"));
+    if (json_object_get(totals, "qnn_graphs"))
+        fprintf(out, "\nQNN graphs: %lld, of which %lld compiled now. Their runs: %lld.",
+                hl_count_of(totals, "qnn_graphs"), hl_count_of(totals, "qnn_compiles"),
+                hl_count_of(totals, "qnn_runs"));
     fprintf(out, "\n%s", emulated ? HL_EMULATION_NOTE "\n" : "");
 }

@@ -94,6 +94,7 @@ static OrtStatus *create_session(hl_model *model, const hl_options *options,
     HL_ORT_TRY(ort->api->AddSessionConfigEntry(settings, "session.x64quantprecision", "1"));
     HL_ORT_TRY(add_provider(ort, options, settings));
     ort->observe(observer);
+    ort->observe_fallback(ort->falls_back);
     OrtStatus *status = ort->api->CreateSession(ort->env, model->path, settings, &model->session);
     ort->observe(NULL);
     return status;

@@ -13,6 +13,8 @@ typedef struct hl_ort {
     OrtEnv *env;
     const OrtEpDevice *device;
     hl_onnx_observe_fn *observe;
+    hl_onnx_observe_fallback_fn *observe_fallback;
+    hl_fallback_fn *falls_back; // For the sessions to come. May be NULL.
 } hl_ort;
 
 // Close it whether or not this succeeds.

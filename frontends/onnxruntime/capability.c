@@ -138,13 +138,12 @@ static hl_status make_offer(ox_session *session, const OrtGraph *graph, hl_error
     OX_TRY(ox_model_read(&session->offer.model, graph, NULL, err));
     if (session->status != HL_OK)
         return HL_OK;
-    const char *route = session->backend ? hl_backend_describe(session->backend)->route
-                                         : hl_options_get(session->options, "route");
     const char *refusal =
         session->fuses_once && (where.in_body || session->has_compiled)
             ? "it is in the body of another node, which needs ONNX Runtime 1.24.4 or later"
             : NULL;
-    return ox_place(&session->offer.model, route, refusal, &session->offer.placements, err);
+    return ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
+                    err);
 }
 
 OrtStatus *ox_get_capability(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *support) {

@@ -104,7 +104,8 @@ hl_status ox_instance_find(ox_instance **list, hl_backend *backend, const ox_scr
     return HL_OK;
 }
 
-hl_status ox_instance_check(const char *route, const ox_script *script, const ox_feed *feeds,
+hl_status ox_instance_check(const hl_options *options, const ox_script *script,
+                            const ox_feed *feeds, hl_fallback_fn *falls_back, void *context,
                             hl_error *err) {
     ox_slot *slots = calloc(ox_slot_count(script->model), sizeof *slots);
     if (!slots)
@@ -113,7 +114,7 @@ hl_status ox_instance_check(const char *route, const ox_script *script, const ox
     hl_graph *graph;
     hl_status status = ox_replay(script, feeds, NULL, slots, &bytes, &graph, err);
     if (status == HL_OK)
-        status = hl_route_accepts(route, graph, err);
+        status = hl_options_explain(options, graph, falls_back, context, err);
     hl_graph_destroy(graph);
     free(slots);
     return status;

@@ -22,7 +22,8 @@ hl_status ox_instance_find(ox_instance **list, hl_backend *backend, const ox_scr
 void ox_instances_destroy(ox_instance **list);
 
 // Whether the partition works with these feeds. It needs no device.
-hl_status ox_instance_check(const char *route, const ox_script *script, const ox_feed *feeds,
+hl_status ox_instance_check(const hl_options *options, const ox_script *script,
+                            const ox_feed *feeds, hl_fallback_fn *falls_back, void *context,
                             hl_error *err);
 
 #endif

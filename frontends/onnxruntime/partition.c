@@ -199,8 +199,8 @@ static hl_status plan_early(partition *p, hl_error *err) {
             return HL_OK;
     }
     if (!p->session->backend)
-        return ox_instance_check(hl_options_get(p->session->options, "route"), &p->script, feeds,
-                                 err);
+        return ox_instance_check(p->session->options, &p->script, feeds, p->session->falls_back,
+                                 p->session->observer.context, err);
     return ox_instance_find(&p->instances, p->session->backend, &p->script, feeds, err);
 }
 

@@ -53,8 +53,9 @@ static hl_status check_arguments(const placer *p, const ox_node *node, hl_error 
     return HL_OK;
 }
 
-static hl_status decide(const placer *p, const ox_node *node, const char *route, hl_error *err) {
-    hl_status status = ox_try_node(node, route, err);
+static hl_status decide(const placer *p, const ox_node *node, const hl_options *options,
+                        hl_error *err) {
+    hl_status status = ox_try_node(node, options, err);
     if (status == HL_OK)
         status = check_arguments(p, node, err);
     if (status != HL_UNSUPPORTED)
@@ -117,7 +118,7 @@ static hl_status follow_readers(const placer *p, hl_error *err) {
     return HL_OK;
 }
 
-hl_status ox_place(ox_model *model, const char *route, const char *refusal,
+hl_status ox_place(ox_model *model, const hl_options *options, const char *refusal,
                    ox_placement **out_placements, hl_error *err) {
     const placer p = {model, ox_arena_take(&model->arena, model->node_count, sizeof *p.placements),
                       ox_arena_take(&model->arena, model->node_count, sizeof *p.computed)};
@@ -127,7 +128,7 @@ hl_status ox_place(ox_model *model, const char *route, const char *refusal,
         if (!model->nodes[i].taken && refusal)
             p.placements[i].reason = refusal;
         else if (!model->nodes[i].taken)
-            OX_TRY(decide(&p, &model->nodes[i], route, err));
+            OX_TRY(decide(&p, &model->nodes[i], options, err));
         set_stage(&p, &model->nodes[i]);
     }
     OX_TRY(follow_readers(&p, err));

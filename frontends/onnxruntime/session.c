@@ -8,9 +8,15 @@
 #include "frontends/onnxruntime/partition.h"
 
 static _Thread_local hl_onnx_observer next_observer;
+static _Thread_local hl_fallback_fn *next_falls_back;
 
 void hl_onnx_observe(const hl_onnx_observer *observer) {
     next_observer = observer ? *observer : (hl_onnx_observer){0};
+    next_falls_back = NULL;
+}
+
+void hl_onnx_observe_fallback(hl_fallback_fn *falls_back) {
+    next_falls_back = falls_back;
 }
 
 static const char *get_name(const OrtEp *base) {
@@ -73,12 +79,14 @@ static hl_status start(ox_session *session, const OrtSessionOptions *source, hl_
     OX_TRY(hl_options_load(session->options, NULL, err));
     OX_TRY(set_options(session->options, source, err));
     if (session->observer.place_only)
-        return HL_OK;
+        return hl_options_set(session->options, "route", hl_route_choose(session->options, NULL),
+                              err);
     OX_TRY(ox_dump_prepare(hl_options_get(session->options, "dump_dir"), err));
     OX_TRY(hl_backend_create(session->options, &session->backend, err));
     if (session->observer.started)
         session->observer.started(session->observer.context, session->backend);
-    return HL_OK;
+    return hl_options_set(session->options, "route", hl_backend_describe(session->backend)->route,
+                          err);
 }
 
 hl_status ox_session_create(const OrtSessionOptions *options, const char *runtime_version,
@@ -93,6 +101,7 @@ hl_status ox_session_create(const OrtSessionOptions *options, const char *runtim
                             .Compile = compile,
                             .ReleaseNodeComputeInfos = release_partitions};
     session->observer = next_observer;
+    session->falls_back = next_falls_back;
     session->fuses_once =
         strncmp(runtime_version, "1.24.", 5) == 0 && strtol(runtime_version + 5, NULL, 10) < 4;
     pthread_mutex_init(&session->lock, NULL);

@@ -12,6 +12,7 @@ struct ox_session {
     hl_options *options;
     hl_backend *backend; // NULL if the nodes are only placed.
     hl_onnx_observer observer;
+    hl_fallback_fn *falls_back; // May be NULL.
     ox_offer offer;
     pthread_mutex_t lock; // Of the offer, once runs have begun.
     // Before 1.24.4, ONNX Runtime gives the fused nodes of two offers the same names.

@@ -61,7 +61,7 @@ static bool is_known_exactly(const ox_node *node) {
     return true;
 }
 
-static hl_status translate_alone(ox_builder *b, const ox_node *node, const char *route,
+static hl_status translate_alone(ox_builder *b, const ox_node *node, const hl_options *options,
                                  hl_error *reason) {
     OX_TRY(ox_builder_start(b, reason));
     const bool begun = ox_begin_node(b, node);
@@ -70,16 +70,16 @@ static hl_status translate_alone(ox_builder *b, const ox_node *node, const char 
             b->inputs[i] = stand_in(b, node->inputs[i]);
     ox_translate_node(b);
     *reason = b->error;
-    return ox_ok(b) ? hl_route_accepts(route, b->graph, reason) : b->status;
+    return ox_ok(b) ? hl_options_accept(options, b->graph, reason) : b->status;
 }
 
-hl_status ox_try_node(const ox_node *node, const char *route, hl_error *reason) {
+hl_status ox_try_node(const ox_node *node, const hl_options *options, hl_error *reason) {
     if (!node->op)
         return ox_error(reason, HL_UNSUPPORTED, "%s", why_missing(node->op_name));
     OX_TRY(check_values(node->inputs, node->input_count, reason));
     OX_TRY(check_values(node->outputs, node->output_count, reason));
     ox_builder b = {0};
-    const hl_status status = translate_alone(&b, node, route, reason);
+    const hl_status status = translate_alone(&b, node, options, reason);
     ox_builder_release(&b);
     // Where sizes were guessed, it means nothing that they do not fit together.
     if (status == HL_INVALID)

@@ -28,6 +28,7 @@ typedef struct hl_backend_info {
     uint32_t threads;
     uint64_t memory_bytes;     // For all buffers together.
     uint64_t max_buffer_bytes; // For any one of them.
+    const char *route_reason;  // Why route=auto did not choose QNN, or NULL.
 } hl_backend_info;
 
 HL_API const hl_backend_info *hl_backend_describe(const hl_backend *backend);
@@ -42,6 +43,22 @@ typedef enum hl_log_level {
 // Writes a line to standard error, if the option `log_level` lets it through.
 HL_API void hl_backend_log(const hl_backend *backend, hl_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+// --- Asking where graphs would run. These start no DSP. ---
+
+// The name of the route that the options lead to. For auto it loads QNN's libraries, and if that
+// leads to HVX, `why` gives the cause and the fix. Else `why` is empty.
+HL_API const char *hl_route_choose(const hl_options *options, hl_error *why);
+
+// As hl_route_accepts, for the options' route, chip and fallback. In this and the next, auto counts
+// as HVX, so set the route that hl_route_choose or hl_backend_describe names first.
+HL_API hl_status hl_options_accept(const hl_options *options, const hl_graph *graph, hl_error *err);
+
+// For a whole graph: fails if it could not be planned, and tells of each origin that QNN would
+// leave to HVX, unless `falls_back` is NULL. QNN's compiler may yet refuse others.
+typedef void hl_fallback_fn(void *context, const char *name, const char *op, const char *reason);
+HL_API hl_status hl_options_explain(const hl_options *options, const hl_graph *graph,
+                                    hl_fallback_fn *falls_back, void *context, hl_error *err);
 
 // --- Buffers: memory that the NPU can reach. A new one is all zeros. ---
 
@@ -67,7 +84,7 @@ HL_API hl_status hl_plan_create(hl_backend *backend, const hl_graph *graph, hl_p
                                 hl_error *err);
 HL_API void hl_plan_destroy(hl_plan *plan); // Accepts NULL.
 
-// Returns once the stores are done. After the first run, this is one FastRPC call.
+// Returns once the stores are done. On HVX, after the first run, this is one FastRPC call.
 HL_API hl_status hl_plan_run(hl_plan *plan, hl_error *err);
 
 #endif

@@ -61,4 +61,9 @@ typedef struct hl_onnx_observer {
 HL_API void hl_onnx_observe(const hl_onnx_observer *observer);
 typedef void hl_onnx_observe_fn(const hl_onnx_observer *observer);
 
+// Adds to the observer that was given last, if that only places nodes. After `placed`, it tells of
+// each node that QNN would leave to HVX. It needs the sizes of all inputs.
+HL_API void hl_onnx_observe_fallback(hl_fallback_fn *falls_back);
+typedef void hl_onnx_observe_fallback_fn(hl_fallback_fn *falls_back);
+
 #endif

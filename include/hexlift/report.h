@@ -26,6 +26,12 @@ typedef enum hl_total {
     // values that are live at once. What lies in the caller's buffers is in neither.
     HL_TOTAL_ACTIVATION_BYTES = 8,
     HL_TOTAL_LIVE_BYTES = 9,
+    // Only the QNN route counts the rest.
+    HL_TOTAL_QNN_GRAPHS = 10,   // Compiled, or loaded from the cache.
+    HL_TOTAL_QNN_COMPILES = 11, // Of those, the ones that were compiled.
+    HL_TOTAL_QNN_RUNS = 12,
+    HL_TOTAL_QNN_CONTEXT_BYTES = 13,
+    HL_TOTAL_QNN_MACS = 14, // Of HL_TOTAL_MACS, those that were not left to HVX.
 } hl_total;
 
 // A total so far, or 0 if the route cannot count it.

@@ -46,6 +46,14 @@ const hl_shape *hl_graph_shape(const hl_graph *graph, hl_value value) {
     return value < graph->nodes.count ? &graph->nodes.items[value].shape : NULL;
 }
 
+bool hl_is_dense_access(const hl_node *node) {
+    const hl_memory dense = hl_dense_memory(NULL, 0, &node->shape);
+    for (uint32_t axis = 0; axis < node->shape.rank; axis++)
+        if (node->shape.dims[axis] > 1 && node->strides[axis] != dense.strides[axis])
+            return false;
+    return true;
+}
+
 void hl_blame(const hl_graph *graph, uint32_t origin, hl_error *err) {
     if (origin < graph->origins.count && *hl_origin_name(graph, origin))
         hl_error_prefix(err, "%s '%s'", hl_origin_op(graph, origin), hl_origin_name(graph, origin));

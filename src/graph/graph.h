@@ -110,6 +110,9 @@ static inline bool hl_is_access(const hl_node *node) {
     return node->op == HL_OP_LOAD || hl_is_store(node);
 }
 
+// Whether a load or store has the strides of hl_dense_memory.
+bool hl_is_dense_access(const hl_node *node);
+
 static inline const char *hl_origin_name(const hl_graph *graph, uint32_t origin) {
     return graph->text.items + graph->origins.items[origin].name;
 }

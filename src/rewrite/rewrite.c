@@ -1,9 +1,6 @@
 #include "src/rewrite/rewrite.h"
 
-static const struct {
-    const char *name;
-    hl_pass *run;
-} passes[] = {
+static const hl_named_pass for_hvx[] = {
     {"folding constants", hl_fold_constants},
     {"sharing values", hl_share_values},
     {"recognising functions", hl_recognize},
@@ -21,12 +18,16 @@ static const struct {
     {"sharing values", hl_share_values},
 };
 
-hl_status hl_rewrite(hl_graph *graph, hl_error *err) {
+hl_status hl_run_passes(hl_graph *graph, const hl_named_pass *passes, size_t count, hl_error *err) {
     HL_TRY(hl_prune(graph, err));
-    for (size_t i = 0; i < HL_COUNT(passes); i++) {
+    for (size_t i = 0; i < count; i++) {
         HL_TRY(passes[i].run(graph, err));
         HL_TRY(hl_prune(graph, err));
         HL_TRY(hl_graph_verify(graph, passes[i].name, err));
     }
     return HL_OK;
+}
+
+hl_status hl_rewrite(hl_graph *graph, hl_error *err) {
+    return hl_run_passes(graph, for_hvx, HL_COUNT(for_hvx), err);
 }

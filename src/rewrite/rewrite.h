@@ -5,11 +5,17 @@
 
 #include "src/graph/graph.h"
 
-// Runs every pass, and the verifier after each. The graph's aliases must be known.
-hl_status hl_rewrite(hl_graph *graph, hl_error *err);
-
 // Each pass expects a graph with no unused node, and may leave some.
 typedef hl_status hl_pass(hl_graph *graph, hl_error *err);
+
+typedef struct hl_named_pass {
+    const char *name;
+    hl_pass *run;
+} hl_named_pass;
+
+// Runs passes, and the verifier after each. The graph's aliases must be known.
+hl_status hl_run_passes(hl_graph *graph, const hl_named_pass *passes, size_t count, hl_error *err);
+hl_pass hl_rewrite; // Runs those that the HVX route needs.
 
 hl_pass hl_prune;          // Removes the nodes that no store depends on.
 hl_pass hl_fold_constants; // Computes all that depends on constants alone.

@@ -5,6 +5,9 @@
 #include "hexlift/backend.h"
 #include "src/graph/graph.h"
 
+// What is left of the DSP's 4 GiB of addresses beside its firmware, as ggml-hexagon budgets it.
+#define HL_DSP_MEMORY_BYTES ((uint64_t)3000 << 20)
+
 struct hl_buffer {
     hl_backend *backend;
     uint64_t bytes;
@@ -17,6 +20,8 @@ typedef struct hl_kernel_names {
     char text[128];
     const char *why_hvx; // NULL, unless the QNN route left it to HVX. It lasts as the executable.
 } hl_kernel_names;
+
+void hl_kernel_names_add(hl_kernel_names *names, const char *kernel);
 
 // One run of an executable.
 typedef struct hl_run {
@@ -36,8 +41,9 @@ typedef struct hl_counts {
 
 typedef struct hl_route {
     const char *name;
-    // The reference route runs graphs as they were built, so it can judge them. A route that runs
-    // the rewrites copies the constants that it needs when it compiles.
+    // The reference route runs graphs as they were built, so it can judge them, and the QNN route
+    // has passes of its own. A route that runs these copies the constants that it needs when it
+    // compiles.
     bool runs_rewrites;
 
     // HL_UNSUPPORTED, and what would help, if the node cannot be compiled.
@@ -63,5 +69,7 @@ typedef struct hl_route {
 } hl_route;
 
 extern const hl_route hl_route_hvx, hl_route_qnn, hl_route_reference;
+
+hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_error *err);
 
 #endif

@@ -14,49 +14,21 @@ const char *hl_version(void) {
     return HL_VERSION;
 }
 
-static const hl_route *find_route(const char *name) {
-    if (strcmp(name, "auto") == 0 || strcmp(name, hl_route_hvx.name) == 0)
-        return &hl_route_hvx;
-    return strcmp(name, hl_route_reference.name) == 0 ? &hl_route_reference : NULL;
-}
-
-hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_error *err) {
-    HL_TRY(hl_graph_status(graph, err));
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        const hl_status status = route->accepts(graph, &graph->nodes.items[i], err);
-        if (status != HL_OK) {
-            hl_blame(graph, graph->nodes.items[i].origin, err);
-            return status;
-        }
-    }
-    return HL_OK;
-}
-
-hl_status hl_route_accepts(const char *route, const hl_graph *graph, hl_error *err) {
-    if (!find_route(route))
-        return hl_fail(err, HL_INVALID, "there is no route '%.64s'; use one of %s", route,
-                       hl_option_at(HL_OPTION_ROUTE)->values);
-    return hl_check_accepted(find_route(route), graph, err);
-}
-
 hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend, hl_error *err) {
     *out_backend = NULL;
     hl_backend *backend = calloc(1, sizeof *backend);
     if (!backend)
         return hl_fail_memory(err);
-    backend->route = find_route(hl_option_text(options, HL_OPTION_ROUTE));
     backend->log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
     backend->process = getpid();
     hl_status status =
         hl_report_start(&backend->report, hl_option_text(options, HL_OPTION_REPORT), err);
     if (status == HL_OK)
-        status = backend->route->open(options, &backend->info, &backend->report.counts,
-                                      &backend->device, err);
+        status = hl_open_route(backend, options, err);
     if (status != HL_OK) {
         free(backend);
         return status;
     }
-    backend->info.route = backend->route->name;
     pthread_mutex_init(&backend->lock, NULL);
     pthread_mutex_lock(&living_lock);
     backend->next = living;

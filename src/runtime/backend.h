@@ -14,6 +14,7 @@ struct hl_backend {
     const hl_route *route;
     void *device;
     hl_backend_info info;
+    hl_error why_not_qnn;
     int log_level;
     hl_report report;
     hl_compiled *recent; // The cache of plans, the latest first.
@@ -26,6 +27,7 @@ struct hl_backend {
 void hl_buffer_release(hl_buffer *buffer);
 void hl_forget_plans(hl_backend *backend);
 
-hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_error *err);
+// Sets `route`, `device` and `info`.
+hl_status hl_open_route(hl_backend *backend, const hl_options *options, hl_error *err);
 
 #endif

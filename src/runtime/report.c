@@ -46,7 +46,7 @@ void hl_report_release(hl_report *report) {
 static bool is_entry(const void *wanted, uint32_t position) {
     const identity *id = wanted;
     const hl_report_entry *entry = &id->report->entries.items[position];
-    return entry->occurrence == id->occurrence && !entry->reason == !id->reason &&
+    return entry->occurrence == id->occurrence && entry->declined == (id->reason != NULL) &&
            strcmp(entry->name, id->name) == 0 && strcmp(entry->op, id->op) == 0;
 }
 
@@ -59,6 +59,7 @@ static hl_report_entry *find_or_add(hl_report *report, identity id) {
         return &report->entries.items[position];
     const hl_report_entry entry = {.name = strdup(id.name),
                                    .op = strdup(id.op),
+                                   .declined = id.reason != NULL,
                                    .reason = id.reason ? strdup(id.reason) : NULL,
                                    .occurrence = id.occurrence};
     if (!entry.name || !entry.op || !entry.reason != !id.reason ||
@@ -87,6 +88,8 @@ hl_status hl_report_add_plan(hl_report *report, const hl_graph *graph,
         if (!entry)
             return hl_fail_memory(err);
         entry->kernel = kernels[*kernels[i].text ? i : graph->origins.items[i].fused_into];
+        if (kernels[i].why_hvx && !entry->reason && !(entry->reason = strdup(kernels[i].why_hvx)))
+            return hl_fail_memory(err);
         out_entries[i] = (uint32_t)(entry - report->entries.items);
     }
     return HL_OK;
@@ -96,8 +99,10 @@ void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entrie
                        const uint64_t *macs, const hl_run *run) {
     report->runs++;
     for (size_t i = 0; i < origins; i++) {
-        report->entries.items[entries[i]].macs += macs[i];
-        report->entries.items[entries[i]].packets += run->packets[i];
+        hl_report_entry *entry = &report->entries.items[entries[i]];
+        entry->macs += macs[i];
+        entry->packets += run->packets[i];
+        report->qnn_macs += report->counts.has_qnn && !entry->reason ? macs[i] : 0;
         report->macs += macs[i];
     }
 }
@@ -119,6 +124,11 @@ uint64_t hl_report_value(const hl_report *report, hl_total total) {
         [HL_TOTAL_CRITICAL_PACKETS] = report->counts.critical_packets,
         [HL_TOTAL_ACTIVATION_BYTES] = report->counts.activation_bytes,
         [HL_TOTAL_LIVE_BYTES] = report->counts.live_bytes,
+        [HL_TOTAL_QNN_GRAPHS] = report->counts.qnn_graphs,
+        [HL_TOTAL_QNN_COMPILES] = report->counts.qnn_compiles,
+        [HL_TOTAL_QNN_RUNS] = report->counts.qnn_runs,
+        [HL_TOTAL_QNN_CONTEXT_BYTES] = report->counts.qnn_context_bytes,
+        [HL_TOTAL_QNN_MACS] = report->qnn_macs,
     };
     return (size_t)total < HL_COUNT(values) ? values[total] : 0;
 }
@@ -135,25 +145,52 @@ static void print_entry(FILE *out, const hl_report *report, const hl_report_entr
                         const char *route) {
     print_text(out, "{", "name", entry->name);
     print_text(out, ", ", "op", entry->op);
-    print_text(out, ", ", "route", entry->reason ? "cpu" : route);
+    print_text(out, ", ", "route", entry->declined ? "cpu" : entry->reason ? "hvx" : route);
     print_text(out, ", ", "reason", entry->reason);
     print_text(out, ", ", "kernel",
-               entry->reason         ? NULL
+               entry->declined       ? NULL
                : *entry->kernel.text ? entry->kernel.text
                                      : "none");
-    if (!entry->reason)
+    if (!entry->declined)
         fprintf(out, ", \"macs\": %" PRIu64, entry->macs);
-    if (!entry->reason && report->counts.has_packets)
+    if (!entry->declined && report->counts.has_packets &&
+        (entry->reason || !report->counts.has_qnn))
         fprintf(out, ", \"packets\": %" PRIu64, entry->packets);
     fputc('}', out);
 }
 
+static void print_totals(FILE *out, const hl_report *report) {
+    const hl_counts *counts = &report->counts;
+    const struct {
+        const char *name;
+        bool is_counted;
+    } totals[] = {
+        [HL_TOTAL_PLACED] = {"placed", true},
+        [HL_TOTAL_DECLINED] = {"declined", true},
+        [HL_TOTAL_RUNS] = {"runs", true},
+        [HL_TOTAL_PLANS] = {"plans", true},
+        [HL_TOTAL_RPC_CALLS] = {"rpc_calls", counts->has_rpc_calls},
+        [HL_TOTAL_MACS] = {"macs", true},
+        [HL_TOTAL_PACKETS] = {"packets", counts->has_packets},
+        [HL_TOTAL_CRITICAL_PACKETS] = {"critical_packets", counts->has_packets},
+        [HL_TOTAL_ACTIVATION_BYTES] = {"activation_bytes", counts->has_rpc_calls},
+        [HL_TOTAL_LIVE_BYTES] = {"live_bytes", counts->has_rpc_calls},
+        [HL_TOTAL_QNN_GRAPHS] = {"qnn_graphs", counts->has_qnn},
+        [HL_TOTAL_QNN_COMPILES] = {"qnn_compiles", counts->has_qnn},
+        [HL_TOTAL_QNN_RUNS] = {"qnn_runs", counts->has_qnn},
+        [HL_TOTAL_QNN_CONTEXT_BYTES] = {"qnn_context_bytes", counts->has_qnn},
+        [HL_TOTAL_QNN_MACS] = {"qnn_macs", counts->has_qnn},
+    };
+    for (size_t i = 0; i < HL_COUNT(totals); i++)
+        if (totals[i].is_counted)
+            fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", totals[i].name,
+                    hl_report_value(report, (hl_total)i));
+}
+
 static void print_report(FILE *out, const hl_report *report, const hl_backend_info *info) {
-    static const char *const totals[] = {"placed",    "declined",         "runs",
-                                         "plans",     "rpc_calls",        "macs",
-                                         "packets",   "critical_packets", "activation_bytes",
-                                         "live_bytes"};
     print_text(out, "{\n  ", "route", info->route);
+    if (info->route_reason)
+        print_text(out, ",\n  ", "route_reason", info->route_reason);
     print_text(out, ",\n  ", "soc", info->soc);
     fprintf(out, ",\n  \"emulated\": %s,\n  \"threads\": %u,\n  \"nodes\": [",
             info->emulated ? "true" : "false", info->threads);
@@ -162,12 +199,7 @@ static void print_report(FILE *out, const hl_report *report, const hl_backend_in
         print_entry(out, report, &report->entries.items[i], info->route);
     }
     fputs("\n  ],\n  \"totals\": {", out);
-    for (size_t i = 0; i < HL_COUNT(totals); i++)
-        if (i == HL_TOTAL_RPC_CALLS || i >= HL_TOTAL_ACTIVATION_BYTES
-                ? report->counts.has_rpc_calls
-                : i < HL_TOTAL_PACKETS || report->counts.has_packets)
-            fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", totals[i],
-                    hl_report_value(report, (hl_total)i));
+    print_totals(out, report);
     fputs("}\n}\n", out);
 }
 

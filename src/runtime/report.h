@@ -11,7 +11,8 @@
 
 typedef struct hl_report_entry {
     char *name, *op;
-    char *reason; // NULL for a node that was placed.
+    bool declined;
+    char *reason; // Why it was declined, or left to HVX by QNN. Else NULL.
     uint32_t occurrence;
     hl_kernel_names kernel;
     uint64_t macs, packets;
@@ -24,7 +25,7 @@ typedef struct hl_report {
     char path[PATH_MAX]; // Empty if there is to be no file.
     HL_ARRAY(hl_report_entry) entries;
     hl_lookup lookup;
-    uint64_t declined, runs, plans, macs;
+    uint64_t declined, runs, plans, macs, qnn_macs;
     hl_counts counts;
 } hl_report;
 

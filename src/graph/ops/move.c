@@ -11,6 +11,10 @@ static size_t bytes_of(hl_type type, size_t elements) {
 static void put_row(uint8_t *y, hl_type y_type, int64_t stride, const uint8_t *x, hl_type x_type,
                     size_t count) {
     const size_t unit = hl_wire_unit_bytes(y_type);
+    if (y_type == x_type && stride == (int64_t)unit) {
+        memcpy(y, x, bytes_of(y_type, count));
+        return;
+    }
     for (size_t at = 0; at < count; at += HL_BLOCK) {
         const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
         int64_t converted[HL_BLOCK];

@@ -41,11 +41,9 @@ static bool can_merge_axes(const hl_graph *graph, const hl_node *node) {
         if (node->inputs[i] != HL_NO_VALUE &&
             hl_is_blocked(hl_graph_shape(graph, node->inputs[i])->type))
             return false;
-    const hl_memory dense = hl_dense_memory(NULL, 0, &node->shape);
     const hl_shape *w = node->op == HL_OP_MATMUL ? hl_graph_shape(graph, node->inputs[1]) : NULL;
-    for (uint32_t axis = 0; hl_is_access(node) && axis < node->shape.rank; axis++)
-        if (node->shape.dims[axis] > 1 && node->strides[axis] != dense.strides[axis])
-            return false;
+    if (hl_is_access(node) && !hl_is_dense_access(node))
+        return false;
     return !(node->op == HL_OP_LOAD && node->kind == 1) &&
            (!w || hl_broadcasts(w, &node->shape, w->rank - 2));
 }

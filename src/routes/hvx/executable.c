@@ -50,11 +50,7 @@ uint8_t *hl_draft_encode(const hl_draft *draft, size_t *out_bytes) {
 static void name_kernels(const hl_draft *draft, hl_kernel_names *kernels) {
     for (size_t i = 0; i < draft->commands.count; i++) {
         const hl_draft_command *command = &draft->commands.items[i];
-        char *text = kernels[command->origin].text;
-        const size_t length = strlen(text);
-        if (!strstr(text, command->kernel))
-            snprintf(text + length, sizeof kernels->text - length, "%s%s", length ? "+" : "",
-                     command->kernel);
+        hl_kernel_names_add(&kernels[command->origin], command->kernel);
     }
 }
 

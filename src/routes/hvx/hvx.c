@@ -6,9 +6,6 @@
 #include "src/device/detect.h"
 #include "src/routes/hvx/executable.h"
 
-// What is left of the DSP's 4 GiB of addresses beside its firmware, as ggml-hexagon budgets it.
-#define MEMORY_BYTES ((uint64_t)3000 << 20)
-
 static void close_device(void *opaque) {
     hl_hvx_device *device = opaque;
     hl_session_close(&device->session);
@@ -36,7 +33,7 @@ static void describe(hl_hvx_device *device, const hl_options *options, hl_backen
         .emulated = emulated,
         .hexagon_version = session->hexagon_version,
         .threads = session->workers,
-        .memory_bytes = MEMORY_BYTES,
+        .memory_bytes = HL_DSP_MEMORY_BYTES,
         .max_buffer_bytes = HL_MAX_STORAGE_BYTES,
     };
 }

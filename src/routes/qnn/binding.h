@@ -4,17 +4,7 @@
 #ifndef HL_QNN_BINDING_H
 #define HL_QNN_BINDING_H
 
-#include "src/routes/route.h"
-
-// A buffer's storage on this route: the host's memory.
-typedef struct qn_storage {
-    uint8_t *memory;
-    uint64_t version; // New at each write and store, and never one that any storage has had.
-} qn_storage;
-
-static inline qn_storage *qn_storage_of(const hl_access *access) {
-    return access->buffer->storage;
-}
+#include "src/routes/qnn/storage.h"
 
 // Remembers a graph's weights, so that they are hashed again only after a write. NULL is empty.
 typedef struct qn_weights_memo qn_weights_memo;

@@ -74,7 +74,7 @@ typedef struct qn_port {
     uint32_t access;
 } qn_port;
 
-// An output of QN_I32 indices, which the host checks to be from 0 to `bound` - 1.
+// An input or output of QN_I32 indices, which the host checks to be from 0 to `bound` - 1.
 typedef struct qn_check {
     qn_id tensor;
     uint32_t origin;
@@ -85,7 +85,7 @@ typedef struct qn_model {
     HL_ARRAY(qn_tensor) tensors; // The first stands for none.
     HL_ARRAY(qn_node) nodes;
     HL_ARRAY(qn_id) inputs, outputs; // Each at most once, and none in both.
-    HL_ARRAY(qn_port) loads, stores;
+    HL_ARRAY(qn_port) loads, stores; // The loads are in the order of the inputs.
     HL_ARRAY(qn_check) checks;
 } qn_model;
 

@@ -11,8 +11,10 @@
 #include "src/graph/build.h"
 #include "src/routes/qnn/emit/emit.h"
 
-// The most axes that QNN takes in any op.
-enum { QN_MAX_RANK = 5 };
+enum {
+    QN_MAX_RANK = 5,       // The most axes that QNN takes in any op.
+    QN_MOST_FOLDED = 4096, // A constant with more floats is not computed until it is compiled.
+};
 
 typedef struct qn_value {
     qn_id held;
@@ -65,7 +67,11 @@ qn_id qn_add_plain(qn_emitter *e, qn_form result, qn_node node);
 // The same, but a coded input is dequantised first, and a coded result quantised last. The plugin
 // makes one integer op of such a group.
 qn_id qn_add(qn_emitter *e, qn_form result, qn_node node);
-#define QN_ADD(e, result, ...) qn_add(e, result, (qn_node){.op = __VA_ARGS__})
+#define QN_ADD(e, result, name, ...) qn_add(e, result, (qn_node){.op = name, .inputs = __VA_ARGS__})
+
+// A new node that gives the QN_F32 for which x stands, or x itself if it is not coded.
+qn_id qn_dequantized(qn_emitter *e, qn_id x);
+qn_id qn_quantized(qn_emitter *e, qn_id x, qn_form result); // From QN_F32.
 
 // `source` depends on no load, and `fill` may be NULL. See qn_tensor.
 qn_id qn_constant(qn_emitter *e, qn_form form, hl_value source, qn_fill_fn *fill);

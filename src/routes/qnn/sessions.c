@@ -1,0 +1,81 @@
+#include "src/routes/qnn/sessions.h"
+
+#include <stdlib.h>
+
+#include "src/base/hash.h"
+#include "src/base/log.h"
+
+// An entry that QNN will not load is compiled again, and overwritten.
+static bool load_cached(qn_device *device, const qn_model *model, qn_shared *shared) {
+    qn_context context;
+    hl_error err;
+    if (!qn_stack_describe(device->stack)->can_cache ||
+        !qn_cache_read(device->cache, shared->key, &context))
+        return false;
+    const bool loaded =
+        qn_session_load(device->stack, model, &context, &shared->session, &err) == HL_OK;
+    if (loaded)
+        device->counts->qnn_context_bytes += context.bytes;
+    else
+        hl_log(device->log_level, HL_LOG_WARNING, "a cached graph is compiled again: %s",
+               err.message);
+    free(context.data);
+    return loaded;
+}
+
+static hl_status compile(qn_device *device, qn_model *model, hl_graph *graph, bool *refused,
+                         qn_shared *shared, hl_error *err) {
+    qn_context context = {0};
+    hl_status status = qn_model_fill(model, graph, err);
+    hl_graph_drop_constants(graph);
+    if (status == HL_OK)
+        status = qn_session_compile(device->stack, model, refused, &shared->session, &context, err);
+    qn_model_drop_data(model);
+    if (status == HL_OK) {
+        device->counts->qnn_compiles++;
+        device->counts->qnn_context_bytes += context.bytes;
+    }
+    if (status == HL_OK && context.bytes > 0)
+        qn_cache_write(device->cache, shared->key, &context);
+    free(context.data);
+    return status;
+}
+
+hl_status qn_shared_obtain(qn_device *device, qn_model *model, hl_graph *graph, bool *refused,
+                           qn_shared **out_shared, hl_error *err) {
+    const uint64_t identity = qn_stack_describe(device->stack)->identity;
+    const uint64_t key = hl_hash(qn_model_hash(model, graph), &identity, sizeof identity);
+    qn_shared *shared = device->sessions;
+    while (shared && shared->key != key)
+        shared = shared->next;
+    if (!shared) {
+        shared = malloc(sizeof *shared);
+        if (!shared)
+            return hl_fail_memory(err);
+        *shared = (qn_shared){.next = device->sessions, .key = key};
+        const hl_status status = load_cached(device, model, shared)
+                                     ? HL_OK
+                                     : compile(device, model, graph, refused, shared, err);
+        if (status != HL_OK) {
+            free(shared);
+            return status;
+        }
+        device->sessions = shared;
+        device->counts->qnn_graphs++;
+    }
+    hl_graph_drop_constants(graph);
+    shared->references++;
+    *out_shared = shared;
+    return HL_OK;
+}
+
+void qn_shared_release(qn_device *device, qn_shared *shared) {
+    if (!shared || --shared->references > 0)
+        return;
+    qn_shared **link = &device->sessions;
+    while (*link != shared)
+        link = &(*link)->next;
+    *link = shared->next;
+    qn_session_destroy(shared->session);
+    free(shared);
+}

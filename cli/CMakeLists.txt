@@ -6,7 +6,7 @@ target_link_libraries(harness PUBLIC m)
 
 # libhexlift hides its file helpers, so they are compiled here too.
 add_executable(hexlift_cli arguments.c bench.c exec.c main.c ops.c options.c report.c
-    report_file.c selftest.c support.c ../src/base/files.c)
+    report_file.c selftest.c soc.c support.c ../src/base/files.c)
 target_link_libraries(hexlift_cli PRIVATE harness hexlift ${JANSSON})
 set_target_properties(hexlift_cli PROPERTIES OUTPUT_NAME hexlift)
 

@@ -48,7 +48,7 @@ typedef struct hl_command {
 } hl_command;
 
 extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_compare_command,
-    hl_ops_command, hl_options_command, hl_selftest_command, hl_bench_command;
+    hl_ops_command, hl_soc_command, hl_options_command, hl_selftest_command, hl_bench_command;
 
 // Parses what follows a command's name, runs it, and gives the exit status.
 int hl_invoke(const hl_command *command, int argc, char **argv);

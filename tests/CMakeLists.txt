@@ -2,7 +2,7 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name damaged_lists functions graph memory numbers options random_graphs rewrites runtime)
+foreach(name cache chips damaged_lists functions graph memory numbers options random_graphs rewrites runtime)
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
@@ -21,6 +21,10 @@ endforeach()
 add_library(other_ggml MODULE helpers/other_ggml.c)
 target_compile_options(other_ggml PRIVATE -fno-sanitize=all)
 target_link_options(other_ggml PRIVATE -fno-sanitize=all)
+
+add_library(fake_driver MODULE helpers/fake_driver.c)
+set_target_properties(fake_driver PROPERTIES
+    OUTPUT_NAME cdsprpc LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake_driver)
 
 add_executable(example_matmul ../examples/matmul.c)
 target_link_libraries(example_matmul PRIVATE hexlift)

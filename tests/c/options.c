@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "src/base/json.h"
-#include "src/device/chips.h"
 #include "tests/c/fixture.h"
 
 static hl_options *options;
@@ -88,17 +87,6 @@ static void a_bad_value_changes_nothing_and_an_empty_one_resets(void **state) {
     assert_null(hl_options_get(options, "nothing"));
 }
 
-static void chips_are_found_as_people_type_them(void **state) {
-    static const char *const names[] = {"", "SM8750", "sm8750", "SM8750-AB", "v79", "V79"};
-    const hl_chip *chip;
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        OK(hl_chip_find(names[i], &chip, &err));
-        assert_string_equal(chip->name, "SM8750");
-        assert_int_equal(chip->hexagon_version, 79);
-    }
-    check_fails(hl_chip_find("SM1234", &chip, &err), HL_INVALID, "SM8950, a product name");
-}
-
 static void any_bytes_become_a_json_string(void **state) {
     char text[128] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
@@ -115,7 +103,6 @@ int main(void) {
         TEST(a_bad_file_names_its_line_and_the_fix),
         TEST(variables_override_the_file),
         TEST(a_bad_value_changes_nothing_and_an_empty_one_resets),
-        TEST(chips_are_found_as_people_type_them),
         TEST(any_bytes_become_a_json_string),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

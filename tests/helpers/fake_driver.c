@@ -1,0 +1,31 @@
+// A FastRPC driver that only says what its DSP is: Hexagon v73, with 2 MiB of VTCM.
+#include <stdint.h>
+#include <stdlib.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+EXPORT int remote_handle_control(uint32_t request, uint32_t *query, uint32_t bytes);
+int remote_handle_control(uint32_t request, uint32_t *query, uint32_t bytes) {
+    static const uint32_t answers[8] = {[3] = 2, [4] = 1 << 20, [5] = 2, [6] = 0x8c73};
+    if (request != 2 || bytes != 3 * sizeof *query || query[1] >= 8)
+        return 1;
+    query[2] = answers[query[1]];
+    return 0;
+}
+
+// Asking what the chip is must not open a session.
+#define FORBIDDEN(name)     \
+    EXPORT void name(void); \
+    void name(void) {       \
+        abort();            \
+    }
+
+FORBIDDEN(rpcmem_alloc)
+FORBIDDEN(rpcmem_free)
+FORBIDDEN(rpcmem_to_fd)
+FORBIDDEN(fastrpc_mmap)
+FORBIDDEN(fastrpc_munmap)
+FORBIDDEN(remote_session_control)
+FORBIDDEN(remote_handle64_open)
+FORBIDDEN(remote_handle64_invoke)
+FORBIDDEN(remote_handle64_close)

@@ -164,6 +164,8 @@ static void a_target_has_its_chips_limits(void **state) {
     assert_int_equal(target.floats, QN_F16);
     OK(choose("SM7675", "", "", &target));
     assert_non_null(strstr(target.no_floats, "no FP16 on this chip; quantise the model"));
+    OK(choose("", "", "quantized", &target));
+    assert_non_null(strstr(target.no_floats, "precision is quantized"));
     check_fails(choose("SM8635", "", "fp16", &target), HL_UNSUPPORTED, "no FP16 on SM8635");
     check_fails(choose("SM7550", "", "", &target), HL_UNSUPPORTED, "set soc to v73");
     check_fails(choose("SM1", "", "", &target), HL_INVALID, "not a value of soc");

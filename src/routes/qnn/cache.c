@@ -69,8 +69,7 @@ hl_status qn_cache_open(const hl_options *options, qn_cache **out_cache, hl_erro
     if (!cache)
         return hl_fail_memory(err);
     cache->log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
-    const char *limit = hl_options_get(options, "cache_limit");
-    cache->limit_bytes = (limit ? strtoull(limit, NULL, 10) : 1024) << 20;
+    cache->limit_bytes = (uint64_t)hl_option_number(options, HL_OPTION_CACHE_LIMIT) << 20;
     if (cache->limit_bytes == 0)
         return HL_OK;
     hl_error why;

@@ -91,7 +91,8 @@ static int get_property(const char *name, char *out_value) {
 
 static int answer(uint32_t request, void *data, uint32_t bytes) {
     uint32_t *query = data;
-    const uint32_t answers[] = {[4] = 1 << 19, [5] = 2 * made_up.vtcm_mib, [6] = made_up.architecture};
+    const uint32_t answers[] = {
+        [4] = 1 << 19, [5] = 2 * made_up.vtcm_mib, [6] = made_up.architecture};
     query[2] = answers[query[1]];
     return query[2] ? 0 : 0x14;
 }
@@ -131,7 +132,8 @@ static void the_dsp_has_the_last_word(void **state) {
     chip = detect((claims){"SM9999", "9999\n", "Nova\n", NULL, 0x8c91, 12}, HL_CHIP_DSP, "v91");
     assert_int_equal(chip.hexagon_version, 91);
     assert_int_equal(chip.vtcm_mib, 12);
-    chip = detect((claims){"SM8750", .architecture = 0x79, .vtcm_mib = 4}, HL_CHIP_ANDROID, "SM8750");
+    chip =
+        detect((claims){"SM8750", .architecture = 0x79, .vtcm_mib = 4}, HL_CHIP_ANDROID, "SM8750");
     assert_int_equal(chip.vtcm_mib, 4);
     chip = detect((claims){"SM8750", .architecture = 0x79}, HL_CHIP_ANDROID, "SM8750");
     assert_int_equal(chip.vtcm_mib, 8);

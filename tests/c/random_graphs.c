@@ -2,11 +2,14 @@
 // They test what lies between the kernels: rewrites, the order of commands, the arena and the
 // caches.
 #include <math.h>
+#include <stdlib.h>
 
 #include "cli/harness/layout.h"
+#include "src/rewrite/rewrite.h"
+#include "src/routes/qnn/split.h"
 #include "tests/c/fixture.h"
 
-enum { GRAPHS = 300, STEPS = 24, SIDE = 12, FLOATS = 5 * SIDE * SIDE };
+enum { GRAPHS = 300, STEPS = 24, SIDE = 12, FLOATS = 5 * SIDE * SIDE, MOST_NODES = 8 * STEPS };
 
 typedef struct builder {
     fixture *f;
@@ -85,7 +88,7 @@ static hl_value any_op(builder *b) {
     }
 }
 
-static void run_graph(fixture *f, uint64_t seed, float out[FLOATS]) {
+static void build_graph(fixture *f, uint64_t seed, float out[FLOATS]) {
     builder b = {.f = f, .random = seed};
     for (int i = 0; i < FLOATS; i++)
         out[i] = uniform(&b.random);
@@ -93,9 +96,14 @@ static void run_graph(fixture *f, uint64_t seed, float out[FLOATS]) {
     const hl_memory first = any_memory(&b);
     b.values[b.count++] = hl_graph_load(f->graph, &first);
     while (b.count <= STEPS) {
+        hl_graph_origin(f->graph, "step", "any");
         const hl_value value = any_op(&b);
         b.values[b.count++] = value;
     }
+}
+
+static void run_graph(fixture *f, uint64_t seed, float out[FLOATS]) {
+    build_graph(f, seed, out);
     hl_plan *made = plan(f);
     OK(hl_plan_run(made, &err));
     hl_plan_destroy(made);
@@ -121,7 +129,83 @@ static void random_graphs_agree_with_the_reference(void **state) {
     close_fixture(&many);
 }
 
+// Evaluates a node on `values`, which has room for any result.
+static void evaluate_on(const hl_graph *graph, hl_value value, void **values, uint8_t *memory) {
+    const hl_node *node = &graph->nodes.items[value];
+    const void *x[HL_MAX_INPUTS] = {NULL};
+    for (int i = 0; i < HL_MAX_INPUTS; i++)
+        x[i] = node->inputs[i] != HL_NO_VALUE ? values[node->inputs[i]] : NULL;
+    OK(hl_node_evaluate(graph, node, x, values[value], memory, &err));
+}
+
+typedef struct table {
+    void *values[MOST_NODES];
+    float room[MOST_NODES][SIDE * SIDE];
+} table;
+
+static table *new_table(void) {
+    table *t = calloc(1, sizeof *t);
+    for (int i = 0; t && i < MOST_NODES; i++)
+        t->values[i] = t->room[i];
+    return t;
+}
+
+// The steps, as the QNN route takes them, but with plain C in the place of both QNN and HVX.
+static void run_split(const hl_graph *graph, const qn_split *split, uint8_t *buffer) {
+    table *whole = new_table(), *inner = new_table();
+    for (hl_value i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i].is_constant)
+            evaluate_on(graph, i, whole->values, NULL);
+    for (const qn_step *s = split->steps.items; s < split->steps.items + split->steps.count; s++) {
+        const qn_part *part = s->action == QN_RUN_PART ? &split->parts.items[s->index] : NULL;
+        for (hl_value i = 0; part && i < part->graph->nodes.count; i++)
+            evaluate_on(part->graph, i, inner->values,
+                        whole->values[part->values.items[part->graph->nodes.items[i].access]]);
+        if (part)
+            continue;
+        uint8_t *memory =
+            buffer + graph->accesses.items[graph->nodes.items[s->index].access].offset;
+        if (s->action == QN_BORROW)
+            whole->values[s->index] = memory;
+        else
+            evaluate_on(graph, s->index, whole->values, memory);
+    }
+    free(whole);
+    free(inner);
+}
+
+static void any_split_between_qnn_and_hvx_gives_the_same_bits(void **state) {
+    fixture f = open_fixture("route", "reference", NULL);
+    size_t parts = 0;
+    for (uint64_t seed = 0; seed < GRAPHS; seed++) {
+        float want[FLOATS], got[FLOATS];
+        char *reasons[STEPS + 1], refused[] = "refused";
+        uint64_t random = seed;
+        for (int i = 0; i <= STEPS; i++)
+            reasons[i] = hl_random(&random) % 4 < seed % 4 ? refused : NULL;
+        hl_graph *graph;
+        qn_split split;
+        build_graph(&f, seed, got);
+        OK(hl_graph_clone(f.graph, &graph, &err));
+        hl_plan_destroy(plan(&f));
+        run_graph(&f, seed, want);
+        OK(hl_graph_find_aliases(graph, &err));
+        OK(hl_prune(graph, &err));
+        OK(qn_split_graph(graph, reasons, &split, &err));
+        run_split(graph, &split, (uint8_t *)got);
+        assert_memory_equal(got, want, sizeof want);
+        parts += split.parts.count;
+        qn_split_release(&split);
+        hl_graph_destroy(graph);
+    }
+    assert_true(parts > (size_t)2 * GRAPHS);
+    close_fixture(&f);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs_agree_with_the_reference)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_graphs_agree_with_the_reference),
+        cmocka_unit_test(any_split_between_qnn_and_hvx_gives_the_same_bits),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

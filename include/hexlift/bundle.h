@@ -1,0 +1,72 @@
+// Bundles: a model with fixed shapes, in one file that runs on every chip. docs/bundles.md has the
+// format and its limits.
+#ifndef HEXLIFT_BUNDLE_H
+#define HEXLIFT_BUNDLE_H
+
+#include "hexlift/backend.h"
+
+typedef struct hl_bundle hl_bundle;
+
+// An input or output. Its data is dense.
+typedef struct hl_port {
+    const char *name;
+    hl_shape shape;
+    bool is_scalar;  // The model gives it no axes, where `shape` has one of size 1.
+    bool is_truth;   // The model calls its HL_U8 a bool.
+    uint64_t offset; // Of its data, in the graph's one buffer.
+} hl_port;
+
+// Each load of the graph is exactly an input, and each store exactly an output, which do not
+// overlap. Their buffers are ignored, and may be NULL. Everything is borrowed during the call only.
+HL_API hl_status hl_bundle_create(const hl_graph *graph, const hl_port *inputs, size_t input_count,
+                                  const hl_port *outputs, size_t output_count,
+                                  hl_bundle **out_bundle, hl_error *err);
+HL_API void hl_bundle_destroy(hl_bundle *bundle); // Accepts NULL.
+
+// These give NULL past the last one. A port lasts until the bundle changes.
+HL_API const hl_port *hl_bundle_input(const hl_bundle *bundle, size_t index);
+HL_API const hl_port *hl_bundle_output(const hl_bundle *bundle, size_t index);
+
+// Both check everything, so the bytes need not be trusted. Nothing is borrowed.
+HL_API hl_status hl_bundle_load(const char *path, hl_bundle **out_bundle, hl_error *err);
+HL_API hl_status hl_bundle_decode(const void *data, size_t bytes, hl_bundle **out_bundle,
+                                  hl_error *err);
+
+// The file is replaced whole or not at all. The caller frees *out_data with free().
+HL_API hl_status hl_bundle_save(const hl_bundle *bundle, const char *path, hl_error *err);
+HL_API hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out_bytes,
+                                  hl_error *err);
+
+// Makes an output of scores one of HL_I32 class indices, without `axis`. It drops the contexts.
+HL_API hl_status hl_bundle_argmax(hl_bundle *bundle, size_t output, uint32_t axis, hl_error *err);
+
+// Compiles it with QNN for the options' chip, and keeps the result.
+HL_API hl_status hl_bundle_add_context(hl_bundle *bundle, const hl_options *options, hl_error *err);
+
+// What a context needs. Later releases may add fields at the end.
+typedef struct hl_context_info {
+    const char *soc; // That it was compiled for.
+    uint32_t hexagon_version;
+    uint32_t vtcm_mib;
+    bool needs_fp16;
+    const char *qnn_version; // The least, such as "2.51.0".
+    uint64_t bytes;
+} hl_context_info;
+
+HL_API const hl_context_info *hl_bundle_context(const hl_bundle *bundle, size_t index);
+
+// --- Running ---
+
+typedef struct hl_runner hl_runner;
+
+// It uses a context that fits, else compiles the portable graph, and the report says which. It
+// borrows the bundle during the call only, and must be destroyed before the backend.
+HL_API hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle,
+                                  hl_runner **out_runner, hl_error *err);
+HL_API void hl_runner_destroy(hl_runner *runner); // Accepts NULL.
+
+// Takes the data of each input and output, in the bundle's order.
+HL_API hl_status hl_runner_run(hl_runner *runner, const void *const *inputs, void *const *outputs,
+                               hl_error *err);
+
+#endif

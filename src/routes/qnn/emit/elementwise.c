@@ -1,0 +1,154 @@
+// Casts, and the ops that treat each element on its own.
+#include <math.h>
+
+#include "src/routes/qnn/emit/compose.h"
+
+static hl_type type_of(const qn_emitter *e, hl_value value) {
+    return qn_node_at(e, value).shape.type;
+}
+
+static bool is_truth(const qn_emitter *e, hl_value value) {
+    return type_of(e, value) == HL_U8 && qn_is_within(qn_range_of(e, value), 0, 1);
+}
+
+static bool is_number(const qn_emitter *e, hl_value value, double number) {
+    const hl_shape shape = qn_node_at(e, value).shape;
+    double found;
+    return hl_shape_elements(&shape) == 1 && qn_is_uniform(e, value, &found) && found == number;
+}
+
+// QNN reads an infinity as 65536, and a NaN as more.
+static qn_id integers_of_floats(qn_emitter *e, qn_id x, hl_type type) {
+    const qn_range all = qn_range_of_type(type);
+    const qn_id y = qn_convert(e, qn_where(e, qn_apply(e, "Equal", x, x), x, qn_number(e, x, 0)), QN_I32);
+    if (hl_is_narrow(type))
+        return qn_clip(e, y, all.low, all.high);
+    // An infinity may stand for any number that FP16 cannot hold.
+    if (e->target->floats == QN_F16 || type == HL_I64)
+        qn_require_below(e, y, e->target->floats == QN_F16 ? 65536 : INT32_MAX);
+    return y;
+}
+
+static qn_id floats_of_integers(qn_emitter *e, hl_value value) {
+    const qn_type floats = e->target->floats;
+    if (e->target->no_floats)
+        return qn_decline(e, "%s", e->target->no_floats);
+    if (is_truth(e, value))
+        return qn_convert(e, qn_truths(e, value), floats);
+    const qn_whole x = qn_whole_of(e, value);
+    // Just 65536 gives the bits of an infinity, and all above it those of a NaN.
+    const bool fits = floats == QN_F32 || qn_is_within(x.range, -65536, 65536);
+    return qn_convert(e, fits ? x.tensor : qn_clip(e, x.tensor, -65536, 65536), floats);
+}
+
+qn_id qn_emit_cast(qn_emitter *e, const hl_node *node) {
+    const hl_value x = node->inputs[0];
+    const hl_type from = type_of(e, x), to = node->shape.type;
+    if (hl_is_blocked(to))
+        return qn_decline(e, "QNN cannot make blocks of %s; keep this tensor in f16",
+                          hl_type_name(to));
+    if (hl_is_integer(to) && !hl_is_integer(from))
+        return integers_of_floats(e, qn_floats(e, x), to);
+    if (hl_is_integer(to)) {
+        qn_whole y = qn_whole_of(e, x);
+        y.type = to;
+        return qn_settle(e, y).tensor;
+    }
+    const qn_id y = hl_is_integer(from) ? floats_of_integers(e, x) : qn_floats(e, x);
+    return to == HL_F16 ? qn_convert(e, qn_convert(e, y, QN_F16), e->target->floats) : y;
+}
+
+qn_id qn_emit_unary(qn_emitter *e, const hl_node *node) {
+    if (!hl_is_integer(node->shape.type))
+        return qn_function(e, (hl_unary)node->kind, qn_floats(e, node->inputs[0]));
+    const qn_whole x = qn_whole_of(e, node->inputs[0]);
+    if (node->kind == HL_SIGN)
+        return qn_clip(e, x.tensor, -1, 1);
+    const qn_whole zero = {qn_number(e, x.tensor, 0), x.type, {0, 0}};
+    const qn_id negated = qn_combine_wholes(e, HL_SUB, zero, x).tensor;
+    return node->kind == HL_NEG ? negated
+                                : qn_where(e, qn_with(e, "Less", x.tensor, 0), negated, x.tensor);
+}
+
+qn_id qn_emit_clamp(qn_emitter *e, const hl_node *node) {
+    const qn_id x = qn_floats(e, node->inputs[0]);
+    if (node->low == 0 && node->high == INFINITY)
+        return qn_map(e, "Relu", x);
+    return qn_clip(e, x, fminf(node->low, node->high), node->high);
+}
+
+static const char *const plain_ops[] = {
+    [HL_ADD] = "Add",     [HL_SUB] = "Sub",   [HL_MUL] = "Mul",
+    [HL_MIN] = "Min",     [HL_MAX] = "Max",   [HL_EQUAL] = "Equal",
+    [HL_LESS] = "Less",   [HL_LESS_EQUAL] = "LessOrEqual",
+};
+
+static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
+    const qn_id a = qn_floats(e, node->inputs[0]), b = qn_floats(e, node->inputs[1]);
+    switch (node->kind) {
+    case HL_DIV:
+        if (qn_least_magnitude(e, node->inputs[1]) >= 0x1p-13 &&
+            qn_is_within(qn_range_of(e, node->inputs[1]), -0x1p13, 0x1p13))
+            return qn_apply(e, "Div", a, b);
+        return qn_divide(e, a, b);
+    case HL_SWIGLU:
+        return qn_apply(e, "Mul", qn_function(e, HL_SILU, a), b);
+    case HL_MIN:
+    case HL_MAX:
+        return qn_keep_nan(e, a, qn_keep_nan(e, b, qn_apply(e, plain_ops[node->kind], a, b)));
+    case HL_POW:
+        return qn_power(e, a, b);
+    case HL_REMAINDER:
+        return qn_decline(e, "QNN has no exact remainder of floats; use fallback=hvx");
+    default:
+        return qn_apply(e, plain_ops[node->kind], a, b);
+    }
+}
+
+// NULL if truths have no such op.
+static const char *logical_op(hl_binary kind) {
+    return kind == HL_AND || kind == HL_MIN || kind == HL_MUL ? "And"
+           : kind == HL_OR || kind == HL_MAX                  ? "Or"
+           : kind == HL_XOR                                   ? "Xor"
+                                                              : NULL;
+}
+
+qn_id qn_emit_binary(qn_emitter *e, const hl_node *node) {
+    const hl_binary kind = (hl_binary)node->kind;
+    const hl_value left = node->inputs[0], right = node->inputs[1];
+    if (!hl_is_integer(type_of(e, left)))
+        return combine_floats(e, node);
+    if (kind == HL_EQUAL && is_truth(e, left) && is_number(e, right, 0))
+        return qn_map(e, "Not", qn_truths(e, left));
+    if (logical_op(kind) && is_truth(e, left) && is_truth(e, right)) {
+        const qn_id a = qn_truths(e, left);
+        return qn_apply(e, logical_op(kind), a, qn_truths(e, right));
+    }
+    const qn_whole a = qn_whole_of(e, left), b = qn_whole_of(e, right);
+    if (kind >= HL_EQUAL && kind <= HL_LESS_EQUAL)
+        return qn_apply(e, plain_ops[kind], a.tensor, b.tensor);
+    return qn_combine_wholes(e, kind, a, b).tensor;
+}
+
+// Whether it is x < 0 ? x * slope : x, with one constant slope.
+static bool is_leaky_relu(const qn_emitter *e, const hl_node *node, double *out_slope) {
+    const hl_node test = qn_node_at(e, node->inputs[0]), scaled = qn_node_at(e, node->inputs[1]);
+    const hl_value x = node->inputs[2];
+    const hl_shape shape = qn_node_at(e, x).shape;
+    return test.op == HL_OP_BINARY && test.kind == HL_LESS && test.inputs[0] == x &&
+           is_number(e, test.inputs[1], 0) && scaled.op == HL_OP_BINARY && scaled.kind == HL_MUL &&
+           scaled.inputs[0] == x && qn_is_uniform(e, scaled.inputs[1], out_slope) &&
+           hl_same_dims(&shape, &node->shape);
+}
+
+qn_id qn_emit_select(qn_emitter *e, const hl_node *node) {
+    const bool whole = hl_is_integer(node->shape.type);
+    double slope;
+    if (!whole && is_leaky_relu(e, node, &slope)) {
+        const qn_id x = qn_floats(e, node->inputs[2]);
+        return QN_ADD(e, qn_form_of(e, x), "LeakyRelu", {x}, {qn_real("alpha", (float)slope)});
+    }
+    qn_id (*const operand)(qn_emitter *, hl_value) = whole ? qn_integers : qn_floats;
+    const qn_id condition = qn_truths(e, node->inputs[0]), a = operand(e, node->inputs[1]);
+    return qn_where(e, condition, a, operand(e, node->inputs[2]));
+}

@@ -1,0 +1,197 @@
+// Functions of floats, right for every FP16 argument. Most of QNN's own are right only in a range.
+#include <math.h>
+
+#include "src/routes/qnn/emit/compose.h"
+
+// Between these, exp gives an FP16 number that is neither 0 nor infinite.
+static const double least_exponent = -17.5, greatest_exponent = 11.0859375;
+
+// x * (c[0] + t * (c[1] + t * ...))
+static qn_id series(qn_emitter *e, qn_id x, qn_id t, const double *c, size_t count) {
+    qn_id sum = qn_number(e, x, c[count - 1]);
+    for (size_t i = count - 1; i-- > 0;)
+        sum = qn_with(e, "Add", qn_apply(e, "Mul", t, sum), c[i]);
+    return qn_apply(e, "Mul", x, sum);
+}
+
+static qn_id is_small(qn_emitter *e, qn_id x, double limit) {
+    return qn_with(e, "Less", qn_map(e, "Abs", x), limit);
+}
+
+static qn_id instead(qn_emitter *e, qn_id condition, double number, qn_id y) {
+    return qn_where(e, condition, qn_number(e, y, number), y);
+}
+
+// y, but x where that is a NaN or plus infinity.
+static qn_id if_below_infinity(qn_emitter *e, qn_id x, qn_id y) {
+    return qn_where(e, qn_with(e, "Less", x, INFINITY), y, x);
+}
+
+static qn_id square_root(qn_emitter *e, qn_id x) {
+    return if_below_infinity(e, x, qn_map(e, "Sqrt", x));
+}
+
+// QNN's gives anything below -88.
+static qn_id exponential(qn_emitter *e, qn_id x) {
+    const qn_id y = qn_map(e, "Exp", qn_clip(e, x, least_exponent, greatest_exponent));
+    return qn_keep_nan(e, x, instead(e, qn_with(e, "Greater", x, greatest_exponent), INFINITY, y));
+}
+
+// QNN's gives small numbers for 0, infinity and all that is negative.
+static qn_id logarithm(qn_emitter *e, qn_id x) {
+    const qn_id y = if_below_infinity(e, x, qn_map(e, "Log", x));
+    return instead(e, qn_with(e, "Less", x, 0), NAN,
+                   instead(e, qn_with(e, "Equal", x, 0), -INFINITY, y));
+}
+
+static qn_id exponential_less_one(qn_emitter *e, qn_id x) {
+    static const double taylor[] = {1, 1 / 2., 1 / 6., 1 / 24., 1 / 120.};
+    const qn_id near = series(e, x, x, taylor, HL_COUNT(taylor));
+    return qn_where(e, is_small(e, x, 0.5), near, qn_with(e, "Add", exponential(e, x), -1));
+}
+
+static qn_id logarithm_of_one_more(qn_emitter *e, qn_id x) {
+    static const double taylor[] = {1, -1 / 2., 1 / 3., -1 / 4., 1 / 5., -1 / 6., 1 / 7.};
+    const qn_id near = series(e, x, x, taylor, HL_COUNT(taylor));
+    return qn_where(e, is_small(e, x, 0.375), near, logarithm(e, qn_with(e, "Add", x, 1)));
+}
+
+// An angle from 0 up, plus `quarters` of a turn, as one within 1.8 of 0 that has the same sine. FP16
+// is too short for that, so it is done on integers that count 2^-14 of a radian.
+static qn_id reduce_angle(qn_emitter *e, qn_id x, int quarters) {
+    const double unit = 0x1p14, half_turn = ceil(M_PI * unit), excess = half_turn - M_PI * unit;
+    const qn_id whole = qn_map(e, "Floor", x);
+    const qn_id part = qn_with(e, "Mul", qn_apply(e, "Sub", x, whole), unit);
+    qn_id angle = qn_with(e, "Mul", qn_convert(e, whole, QN_I32), unit);
+    angle = qn_apply(e, "Add", angle, qn_convert(e, part, QN_I32));
+    angle = quarters ? qn_with(e, "Add", angle, quarters * half_turn / 2) : angle;
+    const qn_id halves = qn_with(e, "Div", qn_with(e, "Add", angle, half_turn / 2), half_turn);
+    angle = qn_apply(e, "Sub", angle, qn_with(e, "Mul", halves, half_turn));
+    const qn_id drift = qn_with(e, "Div", qn_with(e, "Mul", halves, rint(excess * 1e5)), 1e5);
+    angle = qn_convert(e, qn_apply(e, "Add", angle, drift), qn_form_of(e, x).type);
+    const qn_id even =
+        qn_apply(e, "Equal", halves, qn_with(e, "Mul", qn_with(e, "Div", halves, 2), 2));
+    return qn_apply(e, "Mul", angle, instead(e, even, 1 / unit, qn_number(e, x, -1 / unit)));
+}
+
+// QNN's lose a digit with each digit of the angle, and have none to spare near their zeros.
+static qn_id sine_of_reduced(qn_emitter *e, qn_id x, qn_id angle) {
+    static const double fitted[] = {1, -0.16665, 0.0083063, -0.00018363};
+    const qn_id y = series(e, angle, qn_apply(e, "Mul", angle, angle), fitted, HL_COUNT(fitted));
+    return qn_where(e, is_small(e, x, INFINITY), y, qn_number(e, x, NAN));
+}
+
+static qn_id sine(qn_emitter *e, qn_id x) {
+    const qn_id far = reduce_angle(e, qn_map(e, "Abs", x), 0);
+    const qn_id with_sign = qn_apply(e, "Mul", far, qn_map(e, "Sign", x));
+    return sine_of_reduced(e, x, qn_where(e, is_small(e, x, 1.5), x, with_sign));
+}
+
+static qn_id cosine(qn_emitter *e, qn_id x) {
+    return sine_of_reduced(e, x, reduce_angle(e, qn_map(e, "Abs", x), 1));
+}
+
+// QNN has none. The fit is within 4e-5.
+static qn_id error_function(qn_emitter *e, qn_id x) {
+    static const double fitted[] = {1.128143, 0.104081, -0.0017865};
+    const qn_id t = qn_clip(e, x, -4, 4), square = qn_apply(e, "Mul", t, t);
+    return qn_keep_nan(e, x, qn_map(e, "Tanh", series(e, t, square, fitted, HL_COUNT(fitted))));
+}
+
+// QNN's gives a NaN beyond 2^15, and -1e-4 for 0.
+static qn_id arc_tangent(qn_emitter *e, qn_id x) {
+    static const double taylor[] = {1, -1 / 3., 1 / 5.};
+    const qn_id near = series(e, x, qn_apply(e, "Mul", x, x), taylor, HL_COUNT(taylor));
+    const qn_id far = qn_map(e, "Atan", qn_clip(e, x, -0x1p12, 0x1p12));
+    return qn_keep_nan(e, x, qn_where(e, is_small(e, x, 0.25), near, far));
+}
+
+static qn_id sign(qn_emitter *e, qn_id x) {
+    return qn_keep_nan(e, x, qn_map(e, "Sign", x));
+}
+
+static qn_id silu(qn_emitter *e, qn_id x) {
+    return qn_apply(e, "Mul", x, qn_map(e, "Sigmoid", x));
+}
+
+static qn_id gelu_tanh(qn_emitter *e, qn_id x) {
+    return QN_ADD(e, qn_form_of(e, x), "Gelu", {x}, {qn_text("approximate", "tanh")});
+}
+
+// Where there are both, QNN's own op serves FP32, which only a GPU has.
+static const struct {
+    const char *op;
+    qn_id (*compose)(qn_emitter *e, qn_id x);
+} functions[] = {
+    [HL_SILU] = {NULL, silu},
+    [HL_SIN] = {"Sin", sine},
+    [HL_COS] = {"Cos", cosine},
+    [HL_ABS] = {"Abs", NULL},
+    [HL_NEG] = {"Neg", NULL},
+    [HL_SIGN] = {NULL, sign},
+    [HL_FLOOR] = {"Floor", NULL},
+    [HL_CEIL] = {"Ceil", NULL},
+    [HL_ROUND] = {"Round", NULL},
+    [HL_SQRT] = {"Sqrt", square_root},
+    [HL_EXP] = {"Exp", exponential},
+    [HL_EXPM1] = {NULL, exponential_less_one},
+    [HL_LOG] = {"Log", logarithm},
+    [HL_LOG1P] = {NULL, logarithm_of_one_more},
+    [HL_SIGMOID] = {"Sigmoid", NULL},
+    [HL_TANH] = {"Tanh", NULL},
+    [HL_ERF] = {NULL, error_function},
+    [HL_ATAN] = {"Atan", arc_tangent},
+    [HL_GELU] = {"Gelu", NULL},
+    [HL_GELU_TANH] = {NULL, gelu_tanh},
+    [HL_HARD_SWISH] = {"HardSwish", NULL},
+};
+
+qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x) {
+    const bool single = e->target->floats == QN_F32;
+    if (single && (kind == HL_EXPM1 || kind == HL_LOG1P || kind == HL_ERF))
+        return qn_decline(e, "QNN lacks this function, and its stand-in has only the precision of "
+                             "FP16; use precision=fp16");
+    if (!functions[kind].compose || (single && functions[kind].op))
+        return qn_map(e, functions[kind].op, x);
+    return functions[kind].compose(e, x);
+}
+
+// QNN multiplies by the reciprocal, which must be a normal number: a divisor above 2^14 gives 0.
+// So both sides are scaled, in a way that overflows only if the quotient does.
+qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b) {
+    if (e->target->floats == QN_F32)
+        return qn_apply(e, "Div", a, b);
+    const qn_id size = qn_map(e, "Abs", b);
+    qn_id scale = instead(e, qn_with(e, "Greater", size, 0x1p13), 0x1p-3, qn_number(e, b, 1));
+    scale = instead(e, qn_with(e, "Less", size, 0x1p-13), 0x1p11, scale);
+    const qn_id y = qn_apply(e, "Div", qn_apply(e, "Mul", a, scale), qn_apply(e, "Mul", b, scale));
+
+    // With 0 or an infinity on either side, all that y has right is its sign.
+    const qn_id top = qn_map(e, "Abs", a), zero = qn_number(e, y, 0);
+    const qn_id endless = instead(e, qn_with(e, "Less", y, 0), -INFINITY, qn_number(e, y, INFINITY));
+    const qn_id limit = qn_where(e, qn_apply(e, "Less", size, top), endless,
+                                 instead(e, qn_map(e, "Not", qn_apply(e, "Less", top, size)), NAN,
+                                         zero));
+    const qn_id finite = qn_apply(e, "And", qn_with(e, "Less", size, INFINITY),
+                                  qn_with(e, "Less", top, INFINITY));
+    return qn_where(e, qn_apply(e, "And", finite, qn_with(e, "Greater", size, 0)), y, limit);
+}
+
+// QNN's is right only for a base that is finite and not 0, and a result that FP16 can hold.
+qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
+    if (e->target->floats == QN_F32)
+        return qn_apply(e, "Pow", a, b);
+    const qn_id size = qn_map(e, "Abs", a);
+    const qn_id exponent = qn_clip(e, qn_apply(e, "Mul", logarithm(e, size), b), -32, 32);
+    qn_id y = qn_apply(e, "Pow", size, b);
+    y = instead(e, qn_with(e, "Less", exponent, least_exponent), 0, y);
+    y = instead(e, qn_with(e, "Greater", exponent, greatest_exponent), INFINITY, y);
+
+    const qn_id half = qn_with(e, "Mul", b, 0.5);
+    const qn_id even = qn_apply(e, "Equal", half, qn_map(e, "Floor", half));
+    const qn_id whole = qn_apply(e, "Equal", b, qn_map(e, "Floor", b));
+    const qn_id mirrored = qn_where(e, even, y, qn_map(e, "Neg", y));
+    y = qn_where(e, qn_with(e, "Less", a, 0), qn_where(e, whole, mirrored, qn_number(e, y, NAN)), y);
+    y = qn_keep_nan(e, a, qn_keep_nan(e, b, y));
+    return instead(e, qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1)), 1, y);
+}

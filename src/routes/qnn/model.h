@@ -78,7 +78,7 @@ typedef struct qn_port {
 typedef struct qn_check {
     qn_id tensor;
     uint32_t origin;
-    int64_t bound;
+    int64_t bound, least;
 } qn_check;
 
 typedef struct qn_model {

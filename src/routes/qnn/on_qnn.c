@@ -88,10 +88,16 @@ static hl_status check_indices(const qn_on_qnn *q, hl_error *err) {
         const qn_check check = model->checks.items[i];
         const int32_t *indices = q->staged[check.tensor];
         for (int64_t n = qn_elements(form_of(q, check.tensor)); n-- > 0;) {
-            if (indices[n] >= 0 && indices[n] < check.bound)
+            if (indices[n] >= check.least && indices[n] < check.bound)
                 continue;
-            hl_error_set(err, "an index is out of range; check the row numbers or token ids that "
-                              "it is given");
+            if (check.least == 0)
+                hl_error_set(err, "an index is out of range; check the row numbers or token ids "
+                                  "that it is given");
+            else
+                hl_error_set(err,
+                             "QNN is exact here only for numbers below %lld, and one is not; use "
+                             "smaller numbers, or route=hvx",
+                             (long long)check.bound);
             hl_blame(q->part->graph, check.origin, err);
             return HL_INVALID;
         }

@@ -73,7 +73,8 @@ typedef struct qn_whole {
 } qn_whole;
 
 qn_whole qn_whole_of(qn_emitter *e, hl_value value);
-// Brings a result into its type. A narrow one wraps around. A wide one that saturated fails the run.
+// Brings a result into its type. A narrow one wraps around. A wide one that saturated fails the
+// run.
 qn_whole qn_settle(qn_emitter *e, qn_whole x);
 qn_whole qn_combine_wholes(qn_emitter *e, hl_binary kind, qn_whole a, qn_whole b);
 

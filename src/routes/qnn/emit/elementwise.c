@@ -20,12 +20,13 @@ static bool is_number(const qn_emitter *e, hl_value value, double number) {
 // QNN reads an infinity as 65536, and a NaN as more.
 static qn_id integers_of_floats(qn_emitter *e, qn_id x, hl_type type) {
     const qn_range all = qn_range_of_type(type);
-    const qn_id y = qn_convert(e, qn_where(e, qn_apply(e, "Equal", x, x), x, qn_number(e, x, 0)), QN_I32);
-    if (hl_is_narrow(type))
-        return qn_clip(e, y, all.low, all.high);
-    // An infinity may stand for any number that FP16 cannot hold.
-    if (e->target->floats == QN_F16 || type == HL_I64)
-        qn_require_below(e, y, e->target->floats == QN_F16 ? 65536 : INT32_MAX);
+    if (hl_is_narrow(type)) {
+        x = qn_where(e, qn_apply(e, "Equal", x, x), x, qn_number(e, x, 0));
+        return qn_clip(e, qn_convert(e, x, QN_I32), all.low, all.high);
+    }
+    // Either may stand for a number that FP16 could not hold, and this type could.
+    const qn_id y = qn_convert(e, x, QN_I32);
+    qn_require_below(e, y, e->target->floats == QN_F16 ? 65536 : INT32_MAX);
     return y;
 }
 
@@ -78,9 +79,8 @@ qn_id qn_emit_clamp(qn_emitter *e, const hl_node *node) {
 }
 
 static const char *const plain_ops[] = {
-    [HL_ADD] = "Add",     [HL_SUB] = "Sub",   [HL_MUL] = "Mul",
-    [HL_MIN] = "Min",     [HL_MAX] = "Max",   [HL_EQUAL] = "Equal",
-    [HL_LESS] = "Less",   [HL_LESS_EQUAL] = "LessOrEqual",
+    [HL_ADD] = "Add", [HL_SUB] = "Sub",     [HL_MUL] = "Mul",   [HL_MIN] = "Min",
+    [HL_MAX] = "Max", [HL_EQUAL] = "Equal", [HL_LESS] = "Less", [HL_LESS_EQUAL] = "LessOrEqual",
 };
 
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {

@@ -52,7 +52,7 @@ static inline qn_form qn_form_of(const qn_emitter *e, qn_id tensor) {
     return e->model->tensors.items[tensor].form;
 }
 
-// A form that is not coded, with the dims of `shape`.
+// A form that is not coded, with the dims of `shape`, or one axis if QNN does not take that many.
 qn_form qn_shaped(qn_type type, const hl_shape *shape);
 // The type and coding of a tensor, with other dims.
 qn_form qn_like(const qn_emitter *e, qn_id tensor, uint32_t rank, const int64_t *dims);
@@ -98,6 +98,9 @@ void qn_output(qn_emitter *e, qn_id x, uint32_t access);
 // QN_I32 indices that are safe to use. The run fails if one was not from 0 to `bound` - 1.
 qn_id qn_indices(qn_emitter *e, hl_value indices, int64_t bound);
 
+// The run fails unless each magnitude in x, of QN_I32, is below `bound`.
+void qn_require_below(qn_emitter *e, qn_id x, int64_t bound);
+
 // --- quantized.c ---
 
 // Finds what each value ends up coded as. The result is freed with free().
@@ -110,7 +113,7 @@ bool qn_emit_quantized(qn_emitter *e, const hl_node *node, qn_id *out_result);
 
 // --- One for each op ---
 
-qn_op_fn qn_emit_view, qn_emit_concat;                                 // moves.c
+qn_op_fn qn_emit_view, qn_emit_concat;                                 // views.c, moves.c
 qn_op_fn qn_emit_gather_rows, qn_emit_gather, qn_emit_gather_elements, // indexed.c
     qn_emit_scatter_elements;
 qn_op_fn qn_emit_cast, qn_emit_unary, qn_emit_binary, qn_emit_clamp, // elementwise.c

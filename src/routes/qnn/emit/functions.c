@@ -56,8 +56,8 @@ static qn_id logarithm_of_one_more(qn_emitter *e, qn_id x) {
     return qn_where(e, is_small(e, x, 0.375), near, logarithm(e, qn_with(e, "Add", x, 1)));
 }
 
-// An angle from 0 up, plus `quarters` of a turn, as one within 1.8 of 0 that has the same sine. FP16
-// is too short for that, so it is done on integers that count 2^-14 of a radian.
+// An angle from 0 up, plus `quarters` of a turn, as one within 1.8 of 0 that has the same sine.
+// FP16 is too short for that, so it is done on integers that count 2^-14 of a radian.
 static qn_id reduce_angle(qn_emitter *e, qn_id x, int quarters) {
     const double unit = 0x1p14, half_turn = ceil(M_PI * unit), excess = half_turn - M_PI * unit;
     const qn_id whole = qn_map(e, "Floor", x);
@@ -168,12 +168,13 @@ qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b) {
 
     // With 0 or an infinity on either side, all that y has right is its sign.
     const qn_id top = qn_map(e, "Abs", a), zero = qn_number(e, y, 0);
-    const qn_id endless = instead(e, qn_with(e, "Less", y, 0), -INFINITY, qn_number(e, y, INFINITY));
-    const qn_id limit = qn_where(e, qn_apply(e, "Less", size, top), endless,
-                                 instead(e, qn_map(e, "Not", qn_apply(e, "Less", top, size)), NAN,
-                                         zero));
-    const qn_id finite = qn_apply(e, "And", qn_with(e, "Less", size, INFINITY),
-                                  qn_with(e, "Less", top, INFINITY));
+    const qn_id endless =
+        instead(e, qn_with(e, "Less", y, 0), -INFINITY, qn_number(e, y, INFINITY));
+    const qn_id limit =
+        qn_where(e, qn_apply(e, "Less", size, top), endless,
+                 instead(e, qn_map(e, "Not", qn_apply(e, "Less", top, size)), NAN, zero));
+    const qn_id finite =
+        qn_apply(e, "And", qn_with(e, "Less", size, INFINITY), qn_with(e, "Less", top, INFINITY));
     return qn_where(e, qn_apply(e, "And", finite, qn_with(e, "Greater", size, 0)), y, limit);
 }
 
@@ -191,7 +192,9 @@ qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
     const qn_id even = qn_apply(e, "Equal", half, qn_map(e, "Floor", half));
     const qn_id whole = qn_apply(e, "Equal", b, qn_map(e, "Floor", b));
     const qn_id mirrored = qn_where(e, even, y, qn_map(e, "Neg", y));
-    y = qn_where(e, qn_with(e, "Less", a, 0), qn_where(e, whole, mirrored, qn_number(e, y, NAN)), y);
+    y = qn_where(e, qn_with(e, "Less", a, 0), qn_where(e, whole, mirrored, qn_number(e, y, NAN)),
+                 y);
     y = qn_keep_nan(e, a, qn_keep_nan(e, b, y));
-    return instead(e, qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1)), 1, y);
+    return instead(e, qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1)), 1,
+                   y);
 }

@@ -25,7 +25,8 @@ qn_id qn_emit_gather_rows(qn_emitter *e, const hl_node *node) {
             qn_apply(e, "Add", indices, qn_reshape(e, qn_iota(e, 1, 0, tables, rows), rank, dims));
     }
     indices = qn_reshape(e, indices, 1, (int64_t[]){hl_shape_elements(&node->shape) / width});
-    const qn_id x = qn_reshape(e, qn_held(e, node->inputs[0]), 2, (int64_t[]){tables * rows, width});
+    const qn_id x =
+        qn_reshape(e, qn_held(e, node->inputs[0]), 2, (int64_t[]){tables * rows, width});
     return qn_reshape(e, qn_take(e, x, indices, 0), node->shape.rank, node->shape.dims);
 }
 

@@ -69,8 +69,8 @@ static qn_id spread_bits(qn_emitter *e, qn_whole x, const qn_form *result, qn_id
 static qn_id common_bits(qn_emitter *e, qn_whole a, qn_whole b) {
     const qn_id signs = qn_with(e, "Less", qn_apply(e, "Max", a.tensor, b.tensor), 0);
     const qn_form result = qn_form_of(e, signs);
-    const int count = hl_is_narrow(a.type) ? bits_of(a.type) - (a.type == HL_I8 || a.type == HL_I16)
-                                           : 31;
+    const int count =
+        hl_is_narrow(a.type) ? bits_of(a.type) - (a.type == HL_I8 || a.type == HL_I16) : 31;
     const qn_id powers = powers_of_two(e, 2, count), left = spread_bits(e, a, &result, powers);
     const qn_id both = qn_apply(e, "Min", left, spread_bits(e, b, &result, powers));
     // The terms share no bit, so their sum cannot overflow, and needs no check.
@@ -88,7 +88,8 @@ static qn_id bitwise(qn_emitter *e, hl_binary kind, qn_whole a, qn_whole b) {
     if (kind == HL_AND)
         return both;
     const qn_id only_b = qn_apply(e, "Sub", b.tensor, both);
-    return qn_apply(e, "Add", kind == HL_OR ? a.tensor : qn_apply(e, "Sub", a.tensor, both), only_b);
+    return qn_apply(e, "Add", kind == HL_OR ? a.tensor : qn_apply(e, "Sub", a.tensor, both),
+                    only_b);
 }
 
 // 2 to the power of each element, which is from 0 to 30.
@@ -151,7 +152,8 @@ qn_whole qn_combine_wholes(qn_emitter *e, hl_binary kind, qn_whole a, qn_whole b
         y.tensor = qn_apply(e, kind == HL_MIN ? "Min" : "Max", a.tensor, b.tensor);
         return qn_settle(e, y);
     }
-    if (!qn_is_within(a.range, INT32_MIN, INT32_MAX) || !qn_is_within(b.range, INT32_MIN, INT32_MAX))
+    if (!qn_is_within(a.range, INT32_MIN, INT32_MAX) ||
+        !qn_is_within(b.range, INT32_MIN, INT32_MAX))
         qn_decline(e, "a constant needs more than QNN's 32 bits; use fallback=hvx");
     if (kind == HL_ADD || kind == HL_SUB)
         y.tensor = qn_apply(e, kind == HL_ADD ? "Add" : "Sub", a.tensor, b.tensor);

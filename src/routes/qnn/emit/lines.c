@@ -96,9 +96,9 @@ static qn_id emit_arg(qn_emitter *e, const hl_node *node, qn_whole x) {
     const qn_id line = x.type == HL_F32 ? rankable(e, x.tensor, greatest) : x.tensor;
     // QNN's own keep only 16 bits of an index.
     if (x.type == HL_F32 && length <= UINT16_MAX) {
-        const qn_id found = QN_ADD(e, qn_shaped(QN_I64, &node->shape),
-                                   greatest ? "ArgMax" : "ArgMin", {line},
-                                   {qn_int("axis", node->axis)});
+        const qn_id found =
+            QN_ADD(e, qn_shaped(QN_I64, &node->shape), greatest ? "ArgMax" : "ArgMin", {line},
+                   {qn_int("axis", node->axis)});
         return qn_convert(e, found, QN_I32);
     }
     const qn_id best = reduce_with(e, greatest ? "ReduceMax" : "ReduceMin", line, node->axis);

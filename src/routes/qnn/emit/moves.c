@@ -88,7 +88,8 @@ qn_id qn_emit_concat(qn_emitter *e, const hl_node *node) {
     bool alike = true;
     for (uint32_t i = 0; i < count_inputs(node); i++) {
         concat.inputs[i] = qn_held(e, node->inputs[i]);
-        const qn_form first = qn_form_of(e, concat.inputs[0]), form = qn_form_of(e, concat.inputs[i]);
+        const qn_form first = qn_form_of(e, concat.inputs[0]),
+                      form = qn_form_of(e, concat.inputs[i]);
         alike &= form.type == first.type && hl_same_quant(form.quant, first.quant);
     }
     const qn_form first = qn_form_of(e, concat.inputs[0]);

@@ -108,7 +108,8 @@ static qn_range range_of(const qn_emitter *e, hl_value value, int depth) {
         node.op == HL_OP_TOP_K || (node.op == HL_OP_REDUCE && node.kind >= HL_ARG_GREATEST);
     if (ranks) {
         const hl_shape line = qn_node_at(e, node.inputs[0]).shape;
-        range = (qn_range){0, (double)line.dims[node.op == HL_OP_TOP_K ? line.rank - 1 : node.axis]};
+        range =
+            (qn_range){0, (double)line.dims[node.op == HL_OP_TOP_K ? line.rank - 1 : node.axis]};
     } else if (node.op == HL_OP_VIEW || node.op == HL_OP_CAST || node.op == HL_OP_GATHER ||
                node.op == HL_OP_GATHER_ELEMENTS ||
                (node.op == HL_OP_REDUCE && node.kind >= HL_GREATEST)) {

@@ -29,6 +29,8 @@ static qn_form with_dims(qn_form form, uint32_t rank, const int64_t *dims) {
 }
 
 qn_form qn_shaped(qn_type type, const hl_shape *shape) {
+    if (shape->rank > QN_MAX_RANK)
+        return (qn_form){type, 1, .dims = {hl_shape_elements(shape)}};
     return with_dims((qn_form){.type = type}, shape->rank, shape->dims);
 }
 

@@ -150,6 +150,12 @@ void qn_output(qn_emitter *e, qn_id x, uint32_t access) {
         qn_out_of_memory(e);
 }
 
+void qn_require_below(qn_emitter *e, qn_id x, int64_t bound) {
+    const qn_check check = {expose(e, x), e->graph->origin, bound, 1 - bound};
+    if (check.tensor && !HL_PUSH(e->model->checks, &check))
+        qn_out_of_memory(e);
+}
+
 // Whether the indices are positions along an axis of at most `bound`, by the way they were made.
 static bool are_in_range(const qn_emitter *e, hl_value indices, int64_t bound) {
     hl_node node = qn_node_at(e, indices);
@@ -181,7 +187,7 @@ qn_id qn_indices(qn_emitter *e, hl_value indices, int64_t bound) {
     if (are_in_range(e, indices, bound))
         return x;
     const bool is_input = qn_node_at(e, indices).op == HL_OP_LOAD;
-    const qn_check check = {is_input ? x : expose(e, x), e->graph->origin, bound};
+    const qn_check check = {is_input ? x : expose(e, x), e->graph->origin, bound, 0};
     if (check.tensor && !HL_PUSH(e->model->checks, &check))
         return qn_out_of_memory(e);
     if (is_input)

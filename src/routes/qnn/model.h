@@ -74,7 +74,8 @@ typedef struct qn_port {
     uint32_t access;
 } qn_port;
 
-// An input or output of QN_I32 indices, which the host checks to be from 0 to `bound` - 1.
+// An input or output of QN_I32, which the host checks to be from `least` to `bound` - 1. `least` is
+// 0 for indices.
 typedef struct qn_check {
     qn_id tensor;
     uint32_t origin;

@@ -35,7 +35,7 @@ bool qn_is_uniform(const qn_emitter *e, hl_value value, double *out_number);
 // --- moves.c: these keep a tensor's type and coding ---
 
 qn_id qn_slice(qn_emitter *e, qn_id x, uint32_t axis, int64_t first, int64_t count, int64_t step);
-qn_id qn_join(qn_emitter *e, qn_id a, qn_id b, uint32_t axis);
+qn_id qn_concat(qn_emitter *e, qn_id a, qn_id b, uint32_t axis);
 qn_id qn_take(qn_emitter *e, qn_id x, qn_id indices, uint32_t axis); // `indices` has one axis.
 qn_id qn_repeat(qn_emitter *e, qn_id x, const int64_t *dims);        // Its axes of size 1.
 

@@ -69,7 +69,7 @@ static qn_id scatter_by_pairs(qn_emitter *e, const hl_node *node, qn_id indices)
     qn_id terms = qn_where(e, hits, updates, qn_number(e, updates, neutral));
     const qn_id x =
         qn_reshape(e, operand(e, node->inputs[0]), 4, (int64_t[]){outer, 1, size, inner});
-    terms = qn_join(e, x, terms, 1);
+    terms = qn_concat(e, x, terms, 1);
     const hl_binary kind = ways[node->kind].kind;
     const qn_id y = whole ? qn_reduce_wholes(e, kind, (qn_whole){terms, shape->type, all}, 1).tensor
                           : qn_reduce_floats(e, kind, terms, 1);

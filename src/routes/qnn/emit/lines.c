@@ -47,7 +47,7 @@ static qn_whole fold(qn_emitter *e, hl_binary kind, qn_whole x, uint32_t axis, i
     else
         y = qn_combine_wholes(e, kind, a, b);
     if (kept > 0) {
-        y.tensor = qn_join(e, part_of(e, x, axis, 0, kept).tensor, y.tensor, axis);
+        y.tensor = qn_concat(e, part_of(e, x, axis, 0, kept).tensor, y.tensor, axis);
         y.range = (qn_range){fmin(x.range.low, y.range.low), fmax(x.range.high, y.range.high)};
     }
     return y;

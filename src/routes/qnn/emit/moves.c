@@ -20,7 +20,7 @@ qn_id qn_slice(qn_emitter *e, qn_id x, uint32_t axis, int64_t first, int64_t cou
     return QN_ADD(e, resized(e, x, axis, count), "Slice", {x, starts, ends, axes, steps});
 }
 
-qn_id qn_join(qn_emitter *e, qn_id a, qn_id b, uint32_t axis) {
+qn_id qn_concat(qn_emitter *e, qn_id a, qn_id b, uint32_t axis) {
     const int64_t size = qn_form_of(e, a).dims[axis] + qn_form_of(e, b).dims[axis];
     return QN_ADD(e, resized(e, a, axis, size), "Concat", {a, b}, {qn_int("axis", axis)});
 }

@@ -43,9 +43,12 @@ static void export_options(const hl_options *options) {
     free(folder);
 }
 
-// Starts the NPU once, so that a fault stops the job here and does not send it to the CPU.
+// Starts the NPU once, so that a fault stops the job here and does not send it to the CPU. To
+// ggml's plugin, auto means HVX.
 static int try_backend(hl_options *options) {
     hl_backend *backend;
+    if (strcmp(hl_options_get(options, "route"), "auto") == 0)
+        hl_options_set(options, "route", "hvx", NULL);
     hl_options_set(options, "log_level", "error", NULL);
     hl_options_set(options, "report", "", NULL);
     const int status = hl_open_backend(options, &backend);

@@ -76,7 +76,7 @@ static bool writes_to_ours(const struct ggml_tensor *op) {
 static bool device_supports_op(ggml_backend_dev_t dev, const struct ggml_tensor *op) {
     hl_error reason;
     if (the_device.strict || writes_to_ours(op) ||
-        hl_ggml_check(hl_backend_describe(the_device.backend)->route, op, &reason) == HL_OK)
+        hl_ggml_check(the_device.options, op, &reason) == HL_OK)
         return true;
     hl_report_declined(the_device.backend, name_for_report(op), ggml_op_desc(op), reason.message);
     return false;
@@ -98,17 +98,28 @@ static ggml_backend_dev_t registry_device(ggml_backend_reg_t reg, size_t index) 
     return &the_device.device;
 }
 
+static bool is_set_to(const char *option, const char *value) {
+    return strcmp(hl_options_get(the_device.options, option), value) == 0;
+}
+
+// QNN compiles the model for each size of batch and of context, and holds the weights once for
+// each. So it runs only where it is asked for.
+static hl_status load_options(hl_error *err) {
+    const hl_status status = hl_options_load(the_device.options, NULL, err);
+    the_device.strict = is_set_to("strict", "true");
+    the_device.op_by_op = is_set_to("route", "qnn") && is_set_to("qnn_graph", "op");
+    return status == HL_OK && is_set_to("route", "auto")
+               ? hl_options_set(the_device.options, "route", "hvx", err)
+               : status;
+}
+
 static void open_backend(void) {
-    hl_options *options;
     hl_error err;
-    hl_status status = hl_options_create(&options, &err);
-    if (status == HL_OK) {
-        status = hl_options_load(options, NULL, &err);
-        the_device.strict = strcmp(hl_options_get(options, "strict"), "true") == 0;
-    }
+    hl_status status = hl_options_create(&the_device.options, &err);
     if (status == HL_OK)
-        status = hl_backend_create(options, &the_device.backend, &err);
-    hl_options_destroy(options);
+        status = load_options(&err);
+    if (status == HL_OK)
+        status = hl_backend_create(the_device.options, &the_device.backend, &err);
     if (status != HL_OK)
         fprintf(stderr, "hexlift: error: %s\nhexlift: %s\n", err.message,
                 the_device.strict ? "strict is set, so nothing will run" : "the NPU is not in use");

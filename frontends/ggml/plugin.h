@@ -9,7 +9,9 @@
 
 typedef struct hl_ggml_device {
     hl_backend *backend; // NULL if the NPU did not start and `strict` forbids going on without it.
+    hl_options *options; // With the route that was chosen.
     bool strict;
+    bool op_by_op; // Each of ggml's nodes is a plan of its own.
     struct ggml_backend_device device;
     struct ggml_backend_buffer_type buffer_type;
     atomic_size_t allocated_bytes;

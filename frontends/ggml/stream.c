@@ -9,22 +9,32 @@
 // The splits of one graph have consecutive ids, so they do not collide.
 enum { SLOTS = 256, MOST_KEPT_NODES = 16384 };
 
+// One graph's plans, which run in order.
+typedef struct slot {
+    const struct ggml_cgraph *address;
+    uint64_t uid;
+    int nodes, count;
+    hl_plan **plans;
+} slot;
+
 typedef struct stream {
     struct ggml_backend base;
     hl_ggml_device *device;
     int kept_nodes;
-    struct {
-        uint64_t uid;
-        hl_plan *plan;
-    } slots[SLOTS];
+    slot slots[SLOTS];
 } stream;
 
+static void clear_slot(stream *s, slot *kept) {
+    for (int i = 0; i < kept->count; i++)
+        hl_plan_destroy(kept->plans[i]);
+    free((void *)kept->plans);
+    s->kept_nodes -= kept->nodes;
+    *kept = (slot){0};
+}
+
 static void forget_plans(stream *s) {
-    for (int i = 0; i < SLOTS; i++) {
-        hl_plan_destroy(s->slots[i].plan);
-        s->slots[i].plan = NULL;
-    }
-    s->kept_nodes = 0;
+    for (int i = 0; i < SLOTS; i++)
+        clear_slot(s, &s->slots[i]);
 }
 
 static hl_status plan_graph(hl_backend *backend, const struct ggml_cgraph *cgraph,
@@ -39,21 +49,50 @@ static hl_status plan_graph(hl_backend *backend, const struct ggml_cgraph *cgrap
     return status;
 }
 
+// A slice has no id, so its result is stored.
+static hl_status plan_nodes(hl_backend *backend, const struct ggml_cgraph *cgraph, slot *fresh,
+                            hl_error *err) {
+    struct ggml_cgraph slice = *cgraph;
+    slice.n_nodes = 1;
+    slice.uid = 0;
+    hl_status status = HL_OK;
+    for (; status == HL_OK && slice.nodes < cgraph->nodes + cgraph->n_nodes; slice.nodes++)
+        if (hl_ggml_computes(*slice.nodes))
+            status = plan_graph(backend, &slice, &fresh->plans[fresh->count++], err);
+    return status;
+}
+
+// The scheduler builds a graph where its last one was, whose id is then never seen again. That one's
+// plans go only once the new ones are made, as they may have compiled graphs in common.
+static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *kept, hl_error *err) {
+    const hl_ggml_device *device = s->device;
+    const size_t most = device->op_by_op ? (size_t)cgraph->n_nodes : 1;
+    slot fresh = {cgraph, cgraph->uid, cgraph->n_nodes,
+                  .plans = (hl_plan **)calloc(most, sizeof(hl_plan *))};
+    if (!fresh.plans)
+        return hl_ggml_out_of_memory(err);
+    const hl_status status =
+        device->op_by_op ? plan_nodes(device->backend, cgraph, &fresh, err)
+                         : plan_graph(device->backend, cgraph, &fresh.plans[fresh.count++], err);
+    if (s->kept_nodes > MOST_KEPT_NODES)
+        forget_plans(s);
+    for (slot *old = s->slots; old < s->slots + SLOTS; old++)
+        if (old == kept || old->address == cgraph)
+            clear_slot(s, old);
+    *kept = fresh;
+    s->kept_nodes += fresh.nodes;
+    if (status != HL_OK)
+        clear_slot(s, kept);
+    return status;
+}
+
 static hl_status run_graph(stream *s, const struct ggml_cgraph *cgraph, hl_error *err) {
-    hl_plan **plan = &s->slots[cgraph->uid % SLOTS].plan;
-    uint64_t *uid = &s->slots[cgraph->uid % SLOTS].uid;
-    if (!*plan || *uid != cgraph->uid || cgraph->uid == 0) {
-        if (s->kept_nodes > MOST_KEPT_NODES)
-            forget_plans(s);
-        hl_plan_destroy(*plan);
-        *plan = NULL;
-        const hl_status status = plan_graph(s->device->backend, cgraph, plan, err);
-        if (status != HL_OK)
-            return status;
-        *uid = cgraph->uid;
-        s->kept_nodes += cgraph->n_nodes;
-    }
-    return hl_plan_run(*plan, err);
+    slot *kept = &s->slots[cgraph->uid % SLOTS];
+    hl_status status =
+        kept->uid == cgraph->uid && cgraph->uid != 0 ? HL_OK : fill_slot(s, cgraph, kept, err);
+    for (int i = 0; status == HL_OK && i < kept->count; i++)
+        status = hl_plan_run(kept->plans[i], err);
+    return status;
 }
 
 static bool has_work(const struct ggml_cgraph *cgraph) {

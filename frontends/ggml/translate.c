@@ -39,6 +39,12 @@ hl_value hl_ggml_decline(hl_translation *t, const char *format, ...) {
     return HL_NO_VALUE;
 }
 
+hl_status hl_ggml_out_of_memory(hl_error *err) {
+    snprintf(err->message, sizeof err->message,
+             "the host is out of memory; free some, or use a smaller model");
+    return HL_NO_MEMORY;
+}
+
 hl_memory hl_ggml_memory(hl_translation *t, const struct ggml_tensor *tensor) {
     hl_memory memory = {.offset = tensor->view_offs};
     if (!hl_ggml_shape(tensor, &memory.shape))
@@ -148,11 +154,8 @@ hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, h
     hl_error reason;
     hl_translation t = {.graph = graph, .state_count = 2 * tensors + 1, .err = &reason};
     t.states = calloc(t.state_count, sizeof *t.states);
-    if (!t.states) {
-        snprintf(err->message, sizeof err->message,
-                 "the host is out of memory; free some, or use a smaller model");
-        return HL_NO_MEMORY;
-    }
+    if (!t.states)
+        return hl_ggml_out_of_memory(err);
     find_escapes(&t, cgraph);
     for (int i = 0; i < cgraph->n_nodes && t.status == HL_OK; i++) {
         const struct ggml_tensor *node = cgraph->nodes[i];
@@ -168,7 +171,7 @@ hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, h
     return t.status;
 }
 
-hl_status hl_ggml_check(const char *route, const struct ggml_tensor *node, hl_error *err) {
+hl_status hl_ggml_check(const hl_options *options, const struct ggml_tensor *node, hl_error *err) {
     if (does_nothing(node))
         return HL_OK;
     hl_translation t = {.err = err};
@@ -176,7 +179,7 @@ hl_status hl_ggml_check(const char *route, const struct ggml_tensor *node, hl_er
     if (t.status == HL_OK)
         translate_node(&t, node);
     if (t.status == HL_OK)
-        t.status = hl_route_accepts(route, t.graph, err);
+        t.status = hl_options_accept(options, t.graph, err);
     hl_graph_destroy(t.graph);
     return t.status;
 }

@@ -4,13 +4,15 @@
 
 #include "frontends/ggml/tensor.h"
 
+hl_status hl_ggml_out_of_memory(hl_error *err);
+
 // Whether a node of a graph has work to do.
 bool hl_ggml_computes(const struct ggml_tensor *node);
 
 // Adds a slice of a ggml graph, whose tensors are all in our buffers, to an empty graph.
 hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, hl_error *err);
 
-// Whether a route takes a node, which need not have any memory yet. If not, `err` has the reason.
-hl_status hl_ggml_check(const char *route, const struct ggml_tensor *node, hl_error *err);
+// Whether the options' route takes a node, which need not have any memory yet. If not, `err` has the reason.
+hl_status hl_ggml_check(const hl_options *options, const struct ggml_tensor *node, hl_error *err);
 
 #endif

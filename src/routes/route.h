@@ -45,6 +45,7 @@ typedef struct hl_route {
     // has passes of its own. A route that runs these copies the constants that it needs when it
     // compiles.
     bool runs_rewrites;
+    bool copies_weights; // Into each executable, where others use them in their buffer.
 
     // HL_UNSUPPORTED, and what would help, if the node cannot be compiled.
     hl_status (*accepts)(const hl_graph *graph, const hl_node *node, hl_error *err);

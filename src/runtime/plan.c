@@ -6,8 +6,10 @@
 #include "src/rewrite/rewrite.h"
 #include "src/runtime/backend.h"
 
-// The cache keeps at most this much beside the latest graph.
-enum { CACHED_GRAPHS = 256, CACHED_NODES = 32768 };
+// The cache keeps at most this much beside the latest graph. A route that copies weights is slow to
+// compile, and may be given a graph for each op of a model, so there their bytes set the limit.
+enum { CACHED_GRAPHS = 256, CACHED_GRAPHS_WITH_WEIGHTS = 4096, CACHED_NODES = 32768 };
+#define CACHED_WEIGHT_BYTES ((uint64_t)2 << 30)
 
 struct hl_compiled {
     hl_compiled *next;
@@ -15,6 +17,7 @@ struct hl_compiled {
     hl_graph *key;     // As it was built, with its aliases.
     hl_graph *graph;   // As it runs.
     void *executable;
+    uint64_t weight_bytes; // That the executable has copied.
     // For each origin:
     uint32_t *entries; // In the report.
     uint64_t *macs, *packets, *cycles;
@@ -55,9 +58,11 @@ void hl_forget_plans(hl_backend *backend) {
 
 static void trim_cache(hl_backend *backend) {
     hl_compiled **link = &backend->recent->next;
-    for (size_t graphs = 1, nodes = 0; *link; link = &(*link)->next) {
+    const size_t most = backend->route->copies_weights ? CACHED_GRAPHS_WITH_WEIGHTS : CACHED_GRAPHS;
+    for (uint64_t graphs = 1, nodes = 0, bytes = 0; *link; link = &(*link)->next) {
         nodes += (*link)->key->nodes.count;
-        if (++graphs > CACHED_GRAPHS || nodes > CACHED_NODES)
+        bytes += (*link)->weight_bytes;
+        if (++graphs > most || nodes > CACHED_NODES || bytes > CACHED_WEIGHT_BYTES)
             break;
     }
     evict_from(backend, link);
@@ -82,6 +87,9 @@ static hl_status compile(hl_backend *backend, hl_compiled *c, hl_error *err) {
     free(kernels);
     if (backend->route->runs_rewrites)
         hl_graph_drop_constants(c->graph);
+    for (size_t i = 0; backend->route->copies_weights && i < c->key->nodes.count; i++)
+        if (c->key->nodes.items[i].op == HL_OP_LOAD && c->key->nodes.items[i].kind == 1)
+            c->weight_bytes += hl_shape_bytes(&c->key->nodes.items[i].shape);
     // The model's own count: what a rewrite adds, to fill vectors, is not work that it asked for.
     for (size_t i = 0; status == HL_OK && i < c->key->nodes.count; i++)
         c->macs[c->key->nodes.items[i].origin] += hl_node_macs(c->key, &c->key->nodes.items[i]);

@@ -153,6 +153,7 @@ static hl_status run(void *opaque, const hl_run *request, hl_error *err) {
 
 const hl_route hl_route_qnn = {
     .name = "qnn",
+    .copies_weights = true,
     .accepts = accepts,
     .open = open_device,
     .close = close_device,

@@ -24,10 +24,13 @@ static hl_status fold_small_constants(hl_graph *graph, hl_error *err) {
 }
 
 static hl_status rewrite(hl_graph *graph, const qn_target *target, hl_error *err) {
-    static const hl_named_pass passes[] = {
+    const hl_named_pass passes[] = {
         {"folding constants", fold_small_constants},
         {"sharing values", hl_share_values},
         {"recognising functions", hl_recognize},
+        {"tabulating angles", hl_tabulate_angles},
+        {"sharing values", hl_share_values},
+        {"splitting heads", target->single_heads ? hl_split_heads : hl_prune},
         {"sinking views", hl_sink_views},
         {"folding constants", fold_small_constants},
         {"sharing values", hl_share_values},

@@ -5,14 +5,24 @@
 #include "hexlift/bundle.h"
 #include "src/graph/graph.h"
 
+typedef HL_ARRAY(hl_port) hl_ports; // They own their names.
+
 struct hl_bundle {
     // As the public builder makes graphs, with no route's rewrites. Its accesses have no buffer.
     hl_graph *graph;
-    HL_ARRAY(hl_port) inputs, outputs; // They own their names.
-    uint64_t memory_bytes;             // That the ports lie in.
+    hl_ports inputs, outputs; // In memory they lie in this order.
+    uint64_t memory_bytes;    // That the ports lie in.
 };
 
 // Takes a graph with the same ports in the place of the bundle's own, and drops the contexts.
 void hl_bundle_replace_graph(hl_bundle *bundle, hl_graph *graph);
+
+// Checks a port, and puts a copy after all others in memory. Inputs come before outputs.
+hl_status hl_bundle_add_port(hl_bundle *bundle, hl_ports *ports, const hl_port *port, size_t length,
+                             hl_error *err);
+hl_status hl_ports_check_names(const hl_ports *ports, hl_error *err);
+
+// The index of the port that one of the bundle's loads or stores is of, among those of its kind.
+size_t hl_bundle_port_of(const hl_bundle *bundle, const hl_node *access);
 
 #endif

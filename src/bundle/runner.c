@@ -1,0 +1,86 @@
+// Running a bundle: a plan, and the one buffer that its ports lie in.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "src/bundle/bundle.h"
+
+typedef struct range {
+    uint64_t offset;
+    size_t bytes;
+} range;
+
+struct hl_runner {
+    pthread_mutex_t lock; // Runs take turns, as they share the buffer.
+    hl_buffer *buffer;
+    hl_plan *plan;
+    size_t input_count, output_count;
+    range ranges[]; // Of the inputs, and then of the outputs.
+};
+
+static hl_status plan(hl_runner *runner, hl_backend *backend, const hl_bundle *bundle,
+                      hl_error *err) {
+    hl_graph *graph;
+    HL_TRY(hl_buffer_create(backend, bundle->memory_bytes, &runner->buffer, err));
+    HL_TRY(hl_graph_clone(bundle->graph, &graph, err));
+    for (size_t i = 0; i < graph->accesses.count; i++)
+        graph->accesses.items[i].buffer = runner->buffer;
+    const hl_status status = hl_plan_create(backend, graph, &runner->plan, err);
+    hl_graph_destroy(graph);
+    return status;
+}
+
+hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle, hl_runner **out_runner,
+                           hl_error *err) {
+    *out_runner = NULL;
+    const size_t inputs = bundle->inputs.count, count = inputs + bundle->outputs.count;
+    hl_runner *runner = calloc(1, sizeof *runner + count * sizeof *runner->ranges);
+    if (!runner)
+        return hl_fail_memory(err);
+    pthread_mutex_init(&runner->lock, NULL);
+    runner->input_count = inputs;
+    runner->output_count = bundle->outputs.count;
+    for (size_t i = 0; i < count; i++) {
+        const hl_port *port =
+            i < inputs ? &bundle->inputs.items[i] : &bundle->outputs.items[i - inputs];
+        runner->ranges[i] = (range){port->offset, hl_shape_bytes(&port->shape)};
+    }
+    const hl_status status = plan(runner, backend, bundle, err);
+    if (status == HL_OK)
+        *out_runner = runner;
+    else
+        hl_runner_destroy(runner);
+    return status;
+}
+
+void hl_runner_destroy(hl_runner *runner) {
+    if (!runner)
+        return;
+    hl_plan_destroy(runner->plan);
+    hl_buffer_destroy(runner->buffer);
+    pthread_mutex_destroy(&runner->lock);
+    free(runner);
+}
+
+// Needs the lock.
+static hl_status run(const hl_runner *runner, const void *const *inputs, void *const *outputs,
+                     hl_error *err) {
+    const range *at = runner->ranges;
+    for (size_t i = 0; i < runner->input_count; i++, at++) {
+        if (!inputs[i])
+            return hl_fail(err, HL_INVALID, "input %zu of the bundle has no data", i + 1);
+        HL_TRY(hl_buffer_write(runner->buffer, at->offset, inputs[i], at->bytes, err));
+    }
+    HL_TRY(hl_plan_run(runner->plan, err));
+    for (size_t i = 0; i < runner->output_count; i++, at++)
+        if (outputs[i])
+            HL_TRY(hl_buffer_read(runner->buffer, at->offset, outputs[i], at->bytes, err));
+    return HL_OK;
+}
+
+hl_status hl_runner_run(hl_runner *runner, const void *const *inputs, void *const *outputs,
+                        hl_error *err) {
+    pthread_mutex_lock(&runner->lock);
+    const hl_status status = run(runner, inputs, outputs, err);
+    pthread_mutex_unlock(&runner->lock);
+    return status;
+}

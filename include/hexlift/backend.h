@@ -37,7 +37,8 @@ typedef enum hl_log_level {
     HL_LOG_ERROR = 1,
     HL_LOG_WARNING = 2,
     HL_LOG_INFO = 3,
-    HL_LOG_DEBUG = 4
+    HL_LOG_DEBUG = 4,
+    HL_LOG_VERBOSE = 5
 } hl_log_level;
 
 // Writes a line to standard error, if the option `log_level` lets it through.

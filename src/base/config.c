@@ -51,6 +51,8 @@ static hl_status read_line(hl_options *options, char *line, int number,
             "the quotes around the value of %.64s do not close it; end the line with one", name);
     HL_TRY(hl_options_set(options, name, value, err));
     const hl_option option = hl_option_named(name);
+    if (option == HL_OPTION_COUNT)
+        return HL_OK;
     if (first_seen[option] != 0)
         return hl_fail(err, HL_INVALID, "%s was already set on line %d; remove one of them", name,
                        first_seen[option]);

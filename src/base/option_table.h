@@ -7,8 +7,14 @@ typedef struct hl_option_row {
     hl_option_info info;
     enum { HL_TEXT, HL_PATH, HL_CHOICE, HL_SWITCH, HL_NUMBER } kind;
     int most; // Of a number.
+    enum { HL_FOR_ALL, HL_FOR_QNN, HL_FOR_HTP } user;
 } hl_option_row;
 
 extern const hl_option_row hl_option_table[HL_OPTION_COUNT];
+
+#define HL_SWITCH_WORDS "false|true|0|1|no|yes|off|on"
+
+// The position of `typed` among choices that have "|" between them, or -1.
+int hl_choice_position(const char *choices, const char *typed);
 
 #endif

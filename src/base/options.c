@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/base/array.h"
+#include "src/base/aliases.h"
 #include "src/base/error.h"
+#include "src/base/log.h"
 #include "src/base/option_table.h"
 
 struct hl_options {
@@ -28,14 +29,16 @@ char *hl_trim(char *text) {
     return text;
 }
 
+static int fold(char c) {
+    return c == '-' || c == ' ' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
 // Whether `typed` is the first `length` bytes of `word`, in any case, with - or a space for _.
 static bool spells(const char *typed, const char *word, size_t length) {
     typed += strspn(typed, " \t");
-    for (size_t i = 0; i < length; i++) {
-        const char c = typed[i];
-        if ((c == '-' || c == ' ' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != word[i])
+    for (size_t i = 0; i < length; i++)
+        if (fold(typed[i]) != fold(word[i]))
             return false;
-    }
     return typed[length + strspn(typed + length, " \t")] == '\0';
 }
 
@@ -51,12 +54,17 @@ static int find_choice(const char *choices, const char *typed, const char **out_
     return -1;
 }
 
+int hl_choice_position(const char *choices, const char *typed) {
+    const char *word;
+    return find_choice(choices, typed, &word);
+}
+
 hl_option hl_option_named(const char *name) {
     size_t i = 0;
     while (i < HL_OPTION_COUNT &&
            !spells(name, hl_option_table[i].info.name, strlen(hl_option_table[i].info.name)))
         i++;
-    return (hl_option)i;
+    return i < HL_OPTION_COUNT ? (hl_option)i : hl_alias_option(name);
 }
 
 static hl_status unknown_name(const char *name, hl_error *err) {
@@ -67,14 +75,14 @@ static hl_status unknown_name(const char *name, hl_error *err) {
     return hl_fail(err, HL_INVALID, "there is no option '%.64s'; the options are %s", name, names);
 }
 
-// Checks a value, and makes a copy of it in its usual spelling.
-static hl_status canonical(const hl_option_row *row, const char *typed, char **out_text,
-                           hl_error *err) {
+hl_status hl_option_check(hl_option option, const char *typed, char **out_text, hl_error *err) {
+    HL_TRY(hl_check_honoured(option, typed, err));
+    const hl_option_row *row = &hl_option_table[option];
     const char *name = row->info.name, *word = typed, *home = getenv("HOME");
     char *end;
     int made;
     if (row->kind == HL_SWITCH) {
-        const int position = find_choice("false|true|0|1|no|yes|off|on", typed, &word);
+        const int position = find_choice(HL_SWITCH_WORDS, typed, &word);
         if (position < 0)
             return hl_fail(err, HL_INVALID, "'%.64s' is not a value of %s; use true or false",
                            typed, name);
@@ -99,21 +107,26 @@ static hl_status canonical(const hl_option_row *row, const char *typed, char **o
     return made < 0 ? hl_fail_memory(err) : HL_OK;
 }
 
+static hl_status set(hl_options *options, hl_option option, const char *typed, hl_error *err) {
+    char *text = NULL;
+    if (*typed)
+        HL_TRY(hl_option_check(option, typed, &text, err));
+    free(options->texts[option]);
+    options->texts[option] = text;
+    return HL_OK;
+}
+
 hl_status hl_options_set(hl_options *options, const char *name, const char *value, hl_error *err) {
     const hl_option option = hl_option_named(name);
-    if (option == HL_OPTION_COUNT)
+    if (option == HL_OPTION_COUNT && !hl_is_alias(name))
         return unknown_name(name, err);
-    char *copy = strdup(value), *text = NULL;
+    char *copy = strdup(value);
     if (!copy)
         return hl_fail_memory(err);
-    const char *typed = hl_trim(copy);
-    const hl_status status =
-        *typed ? canonical(&hl_option_table[option], typed, &text, err) : HL_OK;
+    const hl_status status = option < HL_OPTION_COUNT
+                                 ? set(options, option, hl_trim(copy), err)
+                                 : hl_alias_set(options, name, hl_trim(copy), err);
     free(copy);
-    if (status == HL_OK) {
-        free(options->texts[option]);
-        options->texts[option] = text;
-    }
     return status;
 }
 
@@ -123,10 +136,40 @@ const char *hl_option_text(const hl_options *options, hl_option option) {
 }
 
 int hl_option_number(const hl_options *options, hl_option option) {
-    const char *text = hl_option_text(options, option), *word;
-    return hl_option_table[option].kind == HL_NUMBER
-               ? (int)strtol(text, NULL, 10)
-               : find_choice(hl_option_table[option].info.values, text, &word);
+    const hl_option_row *row = &hl_option_table[option];
+    const char *text = hl_option_text(options, option);
+    return row->kind == HL_NUMBER ? (int)strtol(text, NULL, 10)
+                                  : hl_choice_position(row->info.values, text);
+}
+
+bool hl_option_is(const hl_options *options, hl_option option, const char *value) {
+    return strcmp(hl_option_text(options, option), value) == 0;
+}
+
+// NULL if the option has an effect, else what it needs.
+static const char *lacks(const hl_options *options, hl_option option, const char *route) {
+    const hl_option_row *row = &hl_option_table[option];
+    // It has served route=auto, whatever came of that.
+    if (option == HL_OPTION_QNN_DIR && hl_option_is(options, HL_OPTION_ROUTE, "auto"))
+        return NULL;
+    if (strcmp(route, "qnn") != 0)
+        return row->user == HL_FOR_ALL ? NULL : "route=qnn";
+    const bool for_dsp = row->user == HL_FOR_HTP || option == HL_OPTION_PERFORMANCE_MODE;
+    if (for_dsp && hl_option_is(options, HL_OPTION_BACKEND, "gpu"))
+        return "backend=htp";
+    if (option == HL_OPTION_PROFILING_FILE && hl_option_is(options, HL_OPTION_PROFILING, "off"))
+        return "a level of profiling";
+    return NULL;
+}
+
+void hl_options_warn_unused(const hl_options *options, const char *route) {
+    for (hl_option option = 0; option < HL_OPTION_COUNT; option++) {
+        const hl_option_info *info = &hl_option_table[option].info;
+        const char *needed = lacks(options, option, route);
+        if (needed && !hl_option_is(options, option, info->default_value))
+            hl_log(hl_option_number(options, HL_OPTION_LOG_LEVEL), HL_LOG_WARNING,
+                   "%s has no effect in this run, as it needs %s", info->name, needed);
+    }
 }
 
 const char *hl_options_get(const hl_options *options, const char *name) {

@@ -2,6 +2,8 @@
 #ifndef HL_BASE_OPTIONS_H
 #define HL_BASE_OPTIONS_H
 
+#include <stdbool.h>
+
 #include "hexlift/options.h"
 
 typedef enum hl_option {
@@ -23,10 +25,26 @@ typedef enum hl_option {
     HL_OPTION_PRECISION,
     HL_OPTION_CACHE_LIMIT,
     HL_OPTION_QNN_JSON_DIR,
+    HL_OPTION_VTCM_MB,
+    HL_OPTION_OPTIMIZATION_LEVEL,
+    HL_OPTION_PREPARE,
+    HL_OPTION_GRAPH_SPLITTING,
+    HL_OPTION_SPILL_FILL,
+    HL_OPTION_WEIGHT_SHARING,
+    HL_OPTION_SHARED_BUFFERS,
+    HL_OPTION_EXTENDED_UDMA,
+    HL_OPTION_OP_PACKAGES,
+    HL_OPTION_CONTEXT_PRIORITY,
+    HL_OPTION_RPC_CONTROL_LATENCY,
+    HL_OPTION_DEVICE_ID,
+    HL_OPTION_PROFILING,
+    HL_OPTION_PROFILING_FILE,
+    HL_OPTION_SAVER_DIR,
+    HL_OPTION_DLC_DIR,
     HL_OPTION_COUNT,
 } hl_option;
 
-// Returns HL_OPTION_COUNT for an unknown name.
+// Returns HL_OPTION_COUNT for an unknown name, and for an alias that is more than a name.
 hl_option hl_option_named(const char *name);
 
 hl_status hl_options_clone(const hl_options *options, hl_options **out_options, hl_error *err);
@@ -35,6 +53,14 @@ const char *hl_option_text(const hl_options *options, hl_option option);
 
 // A number's value, a switch's 0 or 1, or a choice's position in its list.
 int hl_option_number(const hl_options *options, hl_option option);
+
+bool hl_option_is(const hl_options *options, hl_option option, const char *value);
+
+// Checks a value, and makes a copy of it in its usual spelling, which the caller frees.
+hl_status hl_option_check(hl_option option, const char *typed, char **out_text, hl_error *err);
+
+// Warns of each option that is off its default, and means nothing to the route that has opened.
+void hl_options_warn_unused(const hl_options *options, const char *route);
 
 // Cuts white space from both ends of `text`, in place.
 char *hl_trim(char *text);

@@ -37,6 +37,8 @@ typedef struct hl_counts {
     uint64_t activation_bytes, live_bytes; // Of the executable that needs the most.
     bool has_qnn, has_cycles;
     uint64_t qnn_graphs, qnn_compiles, qnn_runs, qnn_context_bytes;
+    bool has_qnn_time;
+    uint64_t qnn_microseconds, qnn_cycles; // As its profiler gives them for whole runs.
 } hl_counts;
 
 typedef struct hl_route {

@@ -16,7 +16,8 @@ typedef struct builder {
     const OrtMemoryInfo *host_memory;
     const qn_model *model;
     OrtGraph *graph;
-    qn_name *names; // Of all tensors.
+    qn_name *texts;
+    const char **names; // Of all tensors.
 } builder;
 
 qn_name qn_tensor_name(qn_id tensor) {
@@ -46,7 +47,7 @@ static OrtStatus *describe(const builder *b, qn_id id, OrtValueInfo **out_info) 
     if (!status)
         status = b->editor->CreateTensorTypeInfo(shape, &type);
     if (!status)
-        status = b->editor->CreateValueInfo(b->names[id].text, type, out_info);
+        status = b->editor->CreateValueInfo(b->names[id], type, out_info);
     b->api->ReleaseTypeInfo(type);
     b->api->ReleaseTensorTypeAndShapeInfo(shape);
     return status;
@@ -91,7 +92,7 @@ static OrtStatus *add_constant(const builder *b, qn_id id) {
                                   form->rank, (ONNXTensorElementDataType)form->type, &value)
                             : copy_constant(b, tensor, &value);
     if (!status)
-        status = b->editor->AddInitializerToGraph(b->graph, b->names[id].text, value, borrowed);
+        status = b->editor->AddInitializerToGraph(b->graph, b->names[id], value, borrowed);
     if (status)
         b->api->ReleaseValue(value);
     return status;
@@ -120,7 +121,7 @@ static name_list list_names(const builder *b, const qn_id *ids, size_t count, co
     while (count > 0 && !ids[count - 1])
         count--;
     for (size_t i = 0; i < count; i++)
-        names[i] = b->names[ids[i]].text;
+        names[i] = b->names[ids[i]];
     return (name_list){names, count};
 }
 
@@ -175,22 +176,32 @@ static OrtStatus *add_context(const builder *b, const qn_context *context) {
             qn_int("main_context", 1),
             qn_text("source", "QNN"),
         }};
-    const char **names = hl_zeroed(m->inputs.count + m->outputs.count, sizeof *names);
+    const char **names = hl_zeroed(qn_port_count(m), sizeof *names);
     if (!names)
         return no_memory(b->api);
     OrtStatus *status =
-        add_node(b, &node, "context", list_names(b, m->inputs.items, m->inputs.count, names),
+        add_node(b, &node, context->graph_name ? context->graph_name : "context",
+                 list_names(b, m->inputs.items, m->inputs.count, names),
                  list_names(b, m->outputs.items, m->outputs.count, names + m->inputs.count));
     free(names);
     return status;
+}
+
+static void name_tensors(const builder *b, const qn_context *context) {
+    const qn_model *m = b->model;
+    for (qn_id id = 0; id < m->tensors.count; id++) {
+        b->texts[id] = qn_tensor_name(id);
+        b->names[id] = b->texts[id].text;
+    }
+    for (size_t i = 0; context && context->port_names && i < qn_port_count(m); i++)
+        b->names[qn_port_at(m, i)] = context->port_names[i];
 }
 
 static OrtStatus *fill(builder *b, const qn_context *context, OrtModel **out_model) {
     static const char *const domains[] = {"", MICROSOFT, "com.ms.internal.nhwc"};
     static const int versions[] = {QN_OPSET, 1, QN_OPSET};
     const qn_model *m = b->model;
-    for (qn_id id = 0; id < m->tensors.count; id++)
-        b->names[id] = qn_tensor_name(id);
+    name_tensors(b, context);
     QN_ORT_TRY(b->editor->CreateModel(domains, versions, HL_COUNT(domains), out_model));
     QN_ORT_TRY(b->editor->CreateGraph(&b->graph));
     QN_ORT_TRY(add_ports(b, m->inputs.items, m->inputs.count, b->editor->SetGraphInputs));
@@ -201,12 +212,17 @@ static OrtStatus *fill(builder *b, const qn_context *context, OrtModel **out_mod
 
 OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const qn_context *context,
                     OrtModel **out_model) {
-    builder b = {runtime->api, runtime->editor, runtime->host_memory, model,
-                 .names = hl_zeroed(model->tensors.count, sizeof(qn_name))};
+    builder b = {runtime->api,
+                 runtime->editor,
+                 runtime->host_memory,
+                 model,
+                 .texts = hl_zeroed(model->tensors.count, sizeof(qn_name)),
+                 .names = hl_zeroed(model->tensors.count, sizeof(char *))};
     *out_model = NULL;
-    OrtStatus *status = b.names ? fill(&b, context, out_model) : no_memory(b.api);
+    OrtStatus *status = b.texts && b.names ? fill(&b, context, out_model) : no_memory(b.api);
     if (status)
         b.api->ReleaseGraph(b.graph);
-    free(b.names);
+    free(b.texts);
+    free((void *)b.names);
     return status;
 }

@@ -11,6 +11,16 @@ typedef struct qn_name {
 
 qn_name qn_tensor_name(qn_id tensor);
 
+// A model's inputs, then its outputs.
+static inline size_t qn_port_count(const qn_model *model) {
+    return model->inputs.count + model->outputs.count;
+}
+
+static inline qn_id qn_port_at(const qn_model *model, size_t i) {
+    return i < model->inputs.count ? model->inputs.items[i]
+                                   : model->outputs.items[i - model->inputs.count];
+}
+
 // The position of the node that `name` was derived from. SIZE_MAX if it is none of ours.
 size_t qn_node_named(const char *name);
 

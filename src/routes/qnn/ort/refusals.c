@@ -25,8 +25,12 @@ static OrtStatus *mark_assigned(const OrtApi *api, const OrtSession *session, bo
 
 // Whether ONNX Runtime may remove or replace such a node when it changes layouts.
 static bool may_vanish(const qn_node *node) {
-    return strcmp(node->op, "Transpose") == 0 || strcmp(node->op, "QuantizeLinear") == 0 ||
-           strcmp(node->op, "DequantizeLinear") == 0;
+    static const char *const ops[] = {"Transpose", "Reshape",        "Squeeze",
+                                      "Unsqueeze", "QuantizeLinear", "DequantizeLinear"};
+    for (size_t i = 0; i < HL_COUNT(ops); i++)
+        if (strcmp(node->op, ops[i]) == 0)
+            return true;
+    return false;
 }
 
 // A node that the CPU has no kernel for is assigned to no one, so all count as refused at first.
@@ -38,9 +42,19 @@ static OrtStatus *mark(const OrtApi *api, const OrtSession *session, const qn_mo
     return mark_assigned(api, session, false, true, refused, model->nodes.count);
 }
 
-size_t qn_mark_refused(const OrtApi *api, const OrtSession *session, const qn_model *model,
-                       bool *refused) {
-    for (int pass = 0; pass < 2; pass++) {
+static bool is_about_leftovers(const char *failure) {
+    return strstr(failure, "fallback to CPU EP has been explicitly disabled") ||
+           strstr(failure, "Could not find an implementation") ||
+           strstr(failure, "Kernel not found") || strstr(failure, "Failed to find kernel") ||
+           strstr(failure, "inserted using the NHWC format");
+}
+
+// A session can start although a node was refused: ONNX Runtime then offers the op's definition in
+// simpler ops, which may overflow FP16, and which become a graph of their own.
+size_t qn_mark_refused(const OrtApi *api, const OrtSession *session, const char *failure,
+                       const qn_model *model, bool *refused) {
+    const int passes = !failure ? 1 : is_about_leftovers(failure) ? 2 : 0;
+    for (int pass = 0; pass < passes; pass++) {
         api->ReleaseStatus(mark(api, session, model, pass == 1, refused));
         for (size_t i = 0; i < model->nodes.count; i++)
             if (refused[i])

@@ -4,9 +4,9 @@
 #include "src/routes/qnn/ort/runtime.h"
 #include "src/routes/qnn/ort/stack.h"
 
-// Marks the nodes that the plugin did not take, in a session that failed to start. Gives the
-// position of the first, or SIZE_MAX if it took all.
-size_t qn_mark_refused(const OrtApi *api, const OrtSession *session, const qn_model *model,
-                       bool *refused);
+// Marks the nodes that the plugin did not take, and gives the position of the first, or SIZE_MAX.
+// `failure` is why the session did not start, or NULL if it did.
+size_t qn_mark_refused(const OrtApi *api, const OrtSession *session, const char *failure,
+                       const qn_model *model, bool *refused);
 
 #endif

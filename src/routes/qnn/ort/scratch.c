@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/base/files.h"
@@ -22,12 +23,17 @@ bool qn_scratch_make(qn_scratch *scratch, const hl_options *options) {
 }
 
 // The plugin does not check its writes. If one failed, for a full disk or a limit, so will this.
-static bool can_grow(const char *path) {
-    const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+static bool can_grow(const char *path, int flags) {
+    const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
     if (file < 0)
         return false;
     const bool grew = write(file, "", 1) == 1;
     return close(file) == 0 && grew;
+}
+
+bool qn_scratch_is_full(const qn_scratch *scratch) {
+    char path[PATH_MAX];
+    return *scratch->path && qn_join(path, scratch->path, "probe") && !can_grow(path, O_CREAT);
 }
 
 char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_bytes) {
@@ -35,13 +41,13 @@ char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_b
     *out_bytes = 0;
     if (!*scratch->path || !qn_join(path, scratch->path, name))
         return NULL;
-    if (can_grow(path) && hl_read_file(path, INT_MAX, &data, out_bytes) == 0)
+    if (can_grow(path, 0) && hl_read_file(path, INT_MAX, &data, out_bytes) == 0)
         --*out_bytes;
     unlink(path);
     return data;
 }
 
-void qn_scratch_remove(qn_scratch *scratch) {
+void qn_scratch_remove(const qn_scratch *scratch) {
     DIR *folder = *scratch->path ? opendir(scratch->path) : NULL;
     if (!folder)
         return;
@@ -49,5 +55,4 @@ void qn_scratch_remove(qn_scratch *scratch) {
         unlinkat(dirfd(folder), entry->d_name, 0);
     closedir(folder);
     rmdir(scratch->path);
-    *scratch->path = '\0';
 }

@@ -13,9 +13,12 @@ typedef struct qn_scratch {
 // Gives false if there is nowhere to write.
 bool qn_scratch_make(qn_scratch *scratch, const hl_options *options);
 
+// Whether writes to it fail, for a full disk or a limit.
+bool qn_scratch_is_full(const qn_scratch *scratch);
+
 // Reads a file, and removes it. Gives NULL if it is missing or may have been cut short.
 char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_bytes);
 
-void qn_scratch_remove(qn_scratch *scratch);
+void qn_scratch_remove(const qn_scratch *scratch);
 
 #endif

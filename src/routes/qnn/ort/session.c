@@ -1,180 +1,158 @@
+// Compiling and loading graphs.
+#include "src/routes/qnn/ort/session.h"
+
 #include <stdlib.h>
 
 #include "src/base/error.h"
+#include "src/base/log.h"
 #include "src/base/options.h"
 #include "src/routes/qnn/ort/build.h"
-#include "src/routes/qnn/ort/errors.h"
-#include "src/routes/qnn/ort/refusals.h"
-#include "src/routes/qnn/ort/scratch.h"
-#include "src/routes/qnn/ort/settings.h"
+#include "src/routes/qnn/ort/record.h"
 
-typedef struct port {
-    qn_name name;
-    qn_form form;
-} port;
-
-struct qn_session {
-    const qn_stack *stack;
-    OrtSession *inner;
-    size_t input_count, port_count;
-    port *ports; // The inputs, then the outputs. So too the next two.
-    const char **names;
-    OrtValue **values;
-};
-
-static qn_session *allocate(const qn_stack *stack, const qn_model *model) {
-    const size_t inputs = model->inputs.count, count = inputs + model->outputs.count;
-    qn_session *s = malloc(sizeof *s);
-    if (!s)
-        return NULL;
-    *s = (qn_session){stack,
-                      .input_count = inputs,
-                      .port_count = count,
-                      .ports = hl_zeroed(count, sizeof(port)),
-                      .names = hl_zeroed(count, sizeof(char *)),
-                      .values = hl_zeroed(count, sizeof(OrtValue *))};
-    if (!s->ports || !s->names || !s->values) {
-        qn_session_destroy(s);
-        return NULL;
-    }
+static bool copy_outline(qn_session *s, const qn_model *model, const qn_context *context) {
+    const size_t count = qn_port_count(model);
+    s->forms = hl_zeroed(count, sizeof *s->forms);
+    s->names = (char **)hl_zeroed(count, sizeof *s->names);
+    s->values = (OrtValue **)hl_zeroed(count, sizeof(OrtValue *));
+    s->origins = hl_zeroed(model->nodes.count, sizeof *s->origins);
+    if (!s->forms || !s->names || !s->values || !s->origins)
+        return false;
+    s->input_count = model->inputs.count;
+    s->port_count = count;
+    s->node_count = model->nodes.count;
+    for (size_t i = 0; i < s->node_count; i++)
+        s->origins[i] = model->nodes.items[i].origin;
     for (size_t i = 0; i < count; i++) {
-        const qn_id id = i < inputs ? model->inputs.items[i] : model->outputs.items[i - inputs];
-        s->ports[i] = (port){qn_tensor_name(id), model->tensors.items[id].form};
-        s->names[i] = s->ports[i].name.text;
+        const qn_id id = qn_port_at(model, i);
+        const qn_name own = qn_tensor_name(id);
+        s->forms[i] = model->tensors.items[id].form;
+        s->names[i] = strdup(context && context->port_names ? context->port_names[i] : own.text);
+        if (!s->names[i])
+            return false;
     }
-    return s;
+    return true;
 }
 
 void qn_session_destroy(qn_session *session) {
     if (!session)
         return;
+    const OrtApi *api = session->stack->runtime->api;
     qn_runtime_lock();
-    session->stack->runtime->api->ReleaseSession(session->inner);
+    for (size_t i = 0; i < session->port_count; i++) {
+        api->ReleaseValue(session->values[i]);
+        free(session->names[i]);
+    }
+    api->ReleaseAllocator(session->shared);
+    api->ReleaseSession(session->inner);
     qn_runtime_unlock();
-    free(session->ports);
-    free(session->names);
-    free(session->values);
+    free(session->forms);
+    free((void *)session->names);
+    free((void *)session->values);
+    free(session->origins);
     free(session);
 }
 
-// CreateSessionFromModel leaves no session to ask when nodes are refused. One that starts from an
-// empty model and is then edited outlives its failure.
-static OrtStatus *start(qn_session *s, const OrtModel *model, const OrtSessionOptions *options,
-                        bool *out_partitioned) {
-    // ir_version: 10, graph {name: "g"}, opset_import {version: QN_OPSET}
-    static const uint8_t empty[] = {0x08, 10, 0x3a, 3, 0x12, 1, 'g', 0x42, 2, 0x10, QN_OPSET};
-    const qn_runtime *r = s->stack->runtime;
-    QN_ORT_TRY(r->editor->CreateModelEditorSessionFromArray(r->env, empty, sizeof empty, options,
-                                                            &s->inner));
-    QN_ORT_TRY(r->editor->ApplyModelToModelEditorSession(s->inner, (OrtModel *)model));
-    *out_partitioned = true;
-    return r->editor->FinalizeModelEditorSession(s->inner, options, NULL);
-}
-
-// Whether ONNX Runtime's complaint is of nodes that were left to it.
-static bool is_refusal(const char *message) {
-    return strstr(message, "fallback to CPU EP has been explicitly disabled") ||
-           strstr(message, "Could not find an implementation") ||
-           strstr(message, "Kernel not found") || strstr(message, "com.ms.internal.nhwc");
-}
-
-static hl_status create(qn_session *s, const qn_model *model, const qn_context *context,
-                        const qn_scratch *scratch, bool *refused, hl_error *err) {
+static OrtStatus *allocate_shared(qn_session *s) {
     const OrtApi *api = s->stack->runtime->api;
-    qn_transcript transcript = {.log_level =
-                                    hl_option_number(s->stack->options, HL_OPTION_LOG_LEVEL)};
-    OrtSessionOptions *options = NULL;
-    OrtModel *built = NULL;
-    bool partitioned = false;
-    qn_runtime_lock();
-    qn_listen(&transcript);
-    OrtStatus *status = api->CreateSessionOptions(&options);
-    if (!status)
-        status = qn_settings_apply(s->stack, scratch->path, *scratch->path, options);
-    if (!status)
-        status = qn_build(s->stack->runtime, model, context, &built);
-    if (!status)
-        status = start(s, built, options, &partitioned);
-    api->ReleaseModel(built);
-    api->ReleaseSessionOptions(options);
-    qn_listen(NULL);
-    qn_runtime_unlock();
+    const bool real = !s->stack->info.simulated;
+    OrtMemoryInfo *memory;
+    QN_ORT_TRY(api->CreateMemoryInfo(real ? "QnnHtpShared" : "Cpu", OrtDeviceAllocator, 0,
+                                     real ? OrtMemTypeCPU : OrtMemTypeDefault, &memory));
+    OrtStatus *status = api->CreateAllocator(s->inner, memory, &s->shared);
+    api->ReleaseMemoryInfo(memory);
+    for (size_t i = 0; !status && i < s->port_count; i++)
+        status =
+            api->CreateTensorAsOrtValue(s->shared, s->forms[i].dims, s->forms[i].rank,
+                                        (ONNXTensorElementDataType)s->forms[i].type, &s->values[i]);
+    return status;
+}
+
+static hl_status share_buffers(qn_session *s, hl_error *err) {
+    const hl_options *options = s->stack->options;
+    if (!hl_option_number(options, HL_OPTION_SHARED_BUFFERS) ||
+        !hl_option_is(options, HL_OPTION_BACKEND, "htp"))
+        return HL_OK;
+    const OrtApi *api = s->stack->runtime->api;
+    OrtStatus *status = allocate_shared(s);
     if (!status)
         return HL_OK;
-    const char *message = api->GetErrorMessage(status);
-    const size_t first = refused && partitioned && !*transcript.setup_failure && is_refusal(message)
-                             ? qn_mark_refused(api, s->inner, model, refused)
-                             : SIZE_MAX;
-    const hl_status result =
-        first != SIZE_MAX
-            ? hl_fail(err, HL_UNSUPPORTED, "QNN refuses this %s", model->nodes.items[first].op)
-            : qn_explain(&transcript, context ? "load the graph" : "compile the graph", message,
-                         err);
+    hl_error_set(err, "QNN gives no memory to share with the DSP (%.400s); unset shared_buffers",
+                 api->GetErrorMessage(status));
     api->ReleaseStatus(status);
-    return result;
+    return HL_NO_MEMORY;
 }
 
-static hl_status open_session(const qn_stack *stack, const qn_model *model,
-                              const qn_context *context, const qn_scratch *scratch, bool *refused,
-                              qn_session **out_session, hl_error *err) {
-    qn_session *s = allocate(stack, model);
-    const hl_status status =
-        s ? create(s, model, context, scratch, refused, err) : hl_fail_memory(err);
-    if (status != HL_OK)
+static hl_status start(qn_session *s, qn_job *job, hl_error *err) {
+    HL_TRY(qn_profiler_begin(&s->stack->profiler, err));
+    hl_status status = qn_inner_create(s->stack, job, &s->inner, err);
+    if (status == HL_OK && !job->context)
+        status = qn_record(s->stack, job->model, err);
+    qn_profiler_end(&s->stack->profiler);
+    return status == HL_OK ? share_buffers(s, err) : status;
+}
+
+static void warn_of_sharing(qn_stack *stack) {
+    if (hl_option_number(stack->options, HL_OPTION_WEIGHT_SHARING) && !stack->has_warned_of_sharing)
+        hl_log(stack->log_level, HL_LOG_WARNING,
+               "weight_sharing has no effect on graphs that hexlift compiles, as each has a "
+               "context of its own; it is for EPContext models");
+    stack->has_warned_of_sharing = true;
+}
+
+static hl_status open_session(qn_stack *stack, qn_job *job, qn_session **out_session,
+                              hl_error *err) {
+    qn_session *s = *out_session = calloc(1, sizeof *s);
+    if (!s)
+        return hl_fail_memory(err);
+    s->stack = stack;
+    if (!job->context || !job->context->graph_name)
+        warn_of_sharing(stack);
+    hl_status status = copy_outline(s, job->model, job->context) ? HL_OK : hl_fail_memory(err);
+    if (status == HL_OK) {
+        qn_runtime_lock();
+        status = start(s, job, err);
+        qn_runtime_unlock();
+    }
+    if (status != HL_OK) {
         qn_session_destroy(s);
-    *out_session = status == HL_OK ? s : NULL;
+        *out_session = NULL;
+    }
     return status;
 }
 
 hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refused,
                              qn_session **out_session, qn_context *out_context, hl_error *err) {
-    qn_scratch scratch = {""};
+    *out_session = NULL;
     *out_context = (qn_context){0};
     memset(refused, 0, model->nodes.count * sizeof *refused);
-    if (stack->info.can_cache)
-        qn_scratch_make(&scratch, stack->options);
-    const hl_status status = open_session(stack, model, NULL, &scratch, refused, out_session, err);
-    if (status == HL_OK)
+    if (hl_option_is(stack->options, HL_OPTION_PREPARE, "ahead_of_time"))
+        return hl_fail(err, HL_UNAVAILABLE,
+                       "prepare is ahead_of_time, but the cache has no graph for this model, these "
+                       "shapes and options, this chip and QNN %s; run it once with prepare=auto, "
+                       "here or on a PC, and copy that cache_dir",
+                       stack->info.qnn_version);
+    qn_scratch scratch = {""};
+    qn_job job = {model, .refused = refused};
+    if (stack->info.can_cache && qn_scratch_make(&scratch, stack->options))
+        job.context_folder = scratch.path;
+    qn_record_json(stack, &job.extra);
+    hl_status status = open_session(stack, &job, out_session, err);
+    if (status == HL_OK) {
         out_context->data = qn_scratch_take(&scratch, QN_CONTEXT_FILE, &out_context->bytes);
+    } else if (status != HL_UNSUPPORTED && qn_scratch_is_full(&scratch)) {
+        job.context_folder = NULL;
+        status = open_session(stack, &job, out_session, err);
+    }
+    if (status == HL_OK && stack->info.can_cache && !out_context->data)
+        hl_log(stack->log_level, HL_LOG_WARNING,
+               "a compiled graph is not cached, as it is over 2 GiB or the temporary folder has no "
+               "room for it; set TMPDIR to one that has");
     qn_scratch_remove(&scratch);
+    qn_settings_release(&job.extra);
     return status;
 }
 
 hl_status qn_session_load(qn_stack *stack, const qn_model *model, const qn_context *context,
                           qn_session **out_session, hl_error *err) {
-    return open_session(stack, model, context, &(qn_scratch){""}, NULL, out_session, err);
-}
-
-static OrtStatus *run_inner(qn_session *s, void *const *inputs, void *const *outputs) {
-    const qn_runtime *r = s->stack->runtime;
-    const size_t split = s->input_count;
-    for (size_t i = 0; i < s->port_count; i++) {
-        const qn_form *form = &s->ports[i].form;
-        QN_ORT_TRY(r->api->CreateTensorWithDataAsOrtValue(
-            r->host_memory, i < split ? inputs[i] : outputs[i - split], qn_bytes(form), form->dims,
-            form->rank, (ONNXTensorElementDataType)form->type, &s->values[i]));
-    }
-    return r->api->Run(s->inner, NULL, s->names, (const OrtValue *const *)s->values, split,
-                       s->names + split, s->port_count - split, s->values + split);
-}
-
-hl_status qn_session_run(qn_session *session, const hl_run *run, void *const *inputs,
-                         void *const *outputs, hl_error *err) {
-    const qn_stack *stack = session->stack;
-    const OrtApi *api = stack->runtime->api;
-    qn_transcript transcript = {.log_level = hl_option_number(stack->options, HL_OPTION_LOG_LEVEL)};
-    qn_runtime_lock();
-    qn_listen(&transcript);
-    OrtStatus *status = run_inner(session, inputs, outputs);
-    qn_listen(NULL);
-    qn_runtime_unlock();
-    for (size_t i = 0; i < session->port_count; i++) {
-        api->ReleaseValue(session->values[i]);
-        session->values[i] = NULL;
-    }
-    const hl_status result =
-        status ? qn_explain(&transcript, "run the graph", api->GetErrorMessage(status), err)
-               : HL_OK;
-    api->ReleaseStatus(status);
-    return result;
+    return open_session(stack, &(qn_job){.model = model, .context = context}, out_session, err);
 }

@@ -10,7 +10,8 @@ typedef struct qn_stack qn_stack;
 
 typedef struct qn_stack_info {
     bool simulated;
-    char name[96];     // Such as "QNN 2.51 on the HTP simulator".
+    char name[96];        // Such as "QNN 2.51 on the HTP simulator".
+    char qnn_version[32]; // Such as "2.51.0".
     uint64_t identity; // A hash of the libraries, the target and every setting that a context has.
     bool can_cache;    // False where a setting needs each graph to be compiled, as the saver does.
 } qn_stack_info;
@@ -22,6 +23,9 @@ hl_status qn_stack_open(const hl_options *options, const qn_target *target, qn_s
 void qn_stack_close(qn_stack *stack); // After its sessions. Accepts NULL.
 const qn_stack_info *qn_stack_describe(const qn_stack *stack);
 
+// From now on, what the profiler measures of whole runs is added to `counts`.
+void qn_stack_keep_counts(qn_stack *stack, hl_counts *counts);
+
 // One QNN graph. It keeps nothing of the model that it was made from.
 typedef struct qn_session qn_session;
 
@@ -29,6 +33,9 @@ typedef struct qn_session qn_session;
 typedef struct qn_context {
     char *data;
     size_t bytes;
+    // Only if another program compiled it: the name of its graph, and those of the model's inputs
+    // and then its outputs.
+    const char *graph_name, *const *port_names;
 } qn_context;
 
 // Compiles a filled model. If QNN will not take some nodes, it marks them in `refused`, which has

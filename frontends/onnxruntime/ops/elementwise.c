@@ -127,24 +127,25 @@ static ox_tensor hyperbolic_cosine(ox_builder *b) {
     return ox_scale(b, ox_add(b, rising, ox_unary(b, HL_EXP, ox_unary(b, HL_NEG, x))), 0.5);
 }
 
-// Both inverses are log(2x) to float precision long before x * x overflows.
-static ox_tensor or_log_of_twice(ox_builder *b, ox_tensor x, ox_tensor y) {
-    const ox_tensor large = ox_from(b, HL_LESS, 1e9, x);
-    return ox_select(b, large, ox_with(b, HL_ADD, ox_unary(b, HL_LOG, x), M_LN2), y);
+// The inverses are log(2x) +- 1 / (4x^2) to float precision before x * x overflows even FP16.
+static ox_tensor or_log_of_twice(ox_builder *b, ox_tensor x, hl_binary sign, ox_tensor y) {
+    const ox_tensor large = ox_from(b, HL_LESS, 128, x), small = ox_from(b, HL_DIV, 0.5, x);
+    const ox_tensor rest = ox_from(b, sign, M_LN2, ox_mul(b, small, small));
+    return ox_select(b, large, ox_add(b, ox_unary(b, HL_LOG, x), rest), y);
 }
 
 static ox_tensor area_sine(ox_builder *b) {
     const ox_tensor x = ox_unary(b, HL_ABS, ox_input(b, 0)), square = ox_mul(b, x, x);
     const ox_tensor root = ox_unary(b, HL_SQRT, ox_with(b, HL_ADD, square, 1));
     const ox_tensor root_less_one = ox_binary(b, HL_DIV, square, ox_with(b, HL_ADD, root, 1));
-    const ox_tensor y = or_log_of_twice(b, x, ox_unary(b, HL_LOG1P, ox_add(b, x, root_less_one)));
+    const ox_tensor y = or_log_of_twice(b, x, HL_ADD, ox_unary(b, HL_LOG1P, ox_add(b, x, root_less_one)));
     return ox_mul(b, y, ox_unary(b, HL_SIGN, ox_input(b, 0)));
 }
 
 static ox_tensor area_cosine(ox_builder *b) {
     const ox_tensor x = ox_input(b, 0), above = ox_with(b, HL_SUB, x, 1);
     const ox_tensor root = ox_unary(b, HL_SQRT, ox_mul(b, above, ox_with(b, HL_ADD, x, 1)));
-    return or_log_of_twice(b, x, ox_unary(b, HL_LOG1P, ox_add(b, above, root)));
+    return or_log_of_twice(b, x, HL_SUB, ox_unary(b, HL_LOG1P, ox_add(b, above, root)));
 }
 
 const ox_op ox_elementwise_ops[] = {

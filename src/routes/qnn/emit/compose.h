@@ -44,6 +44,11 @@ qn_id qn_repeat(qn_emitter *e, qn_id x, const int64_t *dims);        // Its axes
 qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x);
 qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b);
 qn_id qn_power(qn_emitter *e, qn_id a, qn_id b);
+// Add and Mul that also take infinities and NaNs, at the cost of ten more ops.
+qn_id qn_add_unbounded(qn_emitter *e, qn_id a, qn_id b);
+qn_id qn_multiply_unbounded(qn_emitter *e, qn_id a, qn_id b);
+// y, but x where that is an infinity or a NaN.
+qn_id qn_unless_unbounded(qn_emitter *e, qn_id x, qn_id y);
 
 // --- ranges.c ---
 

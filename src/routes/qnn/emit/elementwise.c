@@ -83,11 +83,46 @@ static const char *const plain_ops[] = {
     [HL_MAX] = "Max", [HL_EQUAL] = "Equal", [HL_LESS] = "Less", [HL_LESS_EQUAL] = "LessOrEqual",
 };
 
+// Whether a value comes, through a little arithmetic, from a function that makes infinities and
+// NaNs of everyday numbers. To guard all arithmetic against those would cost too much.
+// NOLINTNEXTLINE(misc-no-recursion): it is `steps` deep at most.
+static bool may_be_unbounded(const qn_emitter *e, hl_value value, int steps) {
+    const hl_node node = qn_node_at(e, value);
+    if (node.is_constant)
+        return false;
+    if (node.op == HL_OP_UNARY && node.kind >= HL_EXP && node.kind <= HL_LOG1P)
+        return true;
+    const bool is_sum = node.op == HL_OP_BINARY && node.kind <= HL_MUL;
+    if (steps == 0 ||
+        !(is_sum || node.op == HL_OP_VIEW || (node.op == HL_OP_UNARY && node.kind == HL_NEG)))
+        return false;
+    return may_be_unbounded(e, node.inputs[0], steps - 1) ||
+           (is_sum && may_be_unbounded(e, node.inputs[1], steps - 1));
+}
+
+// HL_ADD, HL_SUB or HL_MUL.
+static qn_id arithmetic(qn_emitter *e, const hl_node *node, qn_id a, qn_id b) {
+    const qn_id y = qn_apply(e, plain_ops[node->kind], a, b);
+    if (e->target->floats == QN_F32 ||
+        !(may_be_unbounded(e, node->inputs[0], 2) || may_be_unbounded(e, node->inputs[1], 2)))
+        return y;
+    if (qn_is_within(qn_range_of(e, node->inputs[1]), node->kind == HL_MUL ? 0x1p-24 : -65504, 65504))
+        return qn_unless_unbounded(e, a, y);
+    if (node->kind == HL_MUL)
+        return qn_multiply_unbounded(e, a, b);
+    return qn_add_unbounded(e, a, node->kind == HL_SUB ? qn_map(e, "Neg", b) : b);
+}
+
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     const qn_id a = qn_floats(e, node->inputs[0]), b = qn_floats(e, node->inputs[1]);
     switch (node->kind) {
+    case HL_ADD:
+    case HL_SUB:
+    case HL_MUL:
+        return arithmetic(e, node, a, b);
     case HL_DIV:
-        if (qn_least_magnitude(e, node->inputs[1]) >= 0x1p-13 &&
+        if (!may_be_unbounded(e, node->inputs[0], 2) &&
+            qn_least_magnitude(e, node->inputs[1]) >= 0x1p-13 &&
             qn_is_within(qn_range_of(e, node->inputs[1]), -0x1p13, 0x1p13))
             return qn_apply(e, "Div", a, b);
         return qn_divide(e, a, b);

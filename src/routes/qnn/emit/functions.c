@@ -28,7 +28,12 @@ static qn_id if_below_infinity(qn_emitter *e, qn_id x, qn_id y) {
 }
 
 static qn_id square_root(qn_emitter *e, qn_id x) {
-    return if_below_infinity(e, x, qn_map(e, "Sqrt", x));
+    return instead(e, qn_with(e, "Less", x, 0), NAN, if_below_infinity(e, x, qn_map(e, "Sqrt", x)));
+}
+
+// QNN's adds 1 to numbers from 1024 on, which are all whole.
+static qn_id nearest_whole(qn_emitter *e, qn_id x) {
+    return qn_where(e, is_small(e, x, 1024), qn_map(e, "Round", x), x);
 }
 
 // QNN's gives anything below -88.
@@ -131,7 +136,7 @@ static const struct {
     [HL_SIGN] = {NULL, sign},
     [HL_FLOOR] = {"Floor", NULL},
     [HL_CEIL] = {"Ceil", NULL},
-    [HL_ROUND] = {"Round", NULL},
+    [HL_ROUND] = {"Round", nearest_whole},
     [HL_SQRT] = {"Sqrt", square_root},
     [HL_EXP] = {"Exp", exponential},
     [HL_EXPM1] = {NULL, exponential_less_one},
@@ -156,45 +161,75 @@ qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x) {
     return functions[kind].compose(e, x);
 }
 
+static qn_id is_finite(qn_emitter *e, qn_id x) {
+    return is_small(e, x, INFINITY);
+}
+
+static qn_id infinity_with_sign(qn_emitter *e, qn_id negative, qn_id like) {
+    return instead(e, negative, -INFINITY, qn_number(e, like, INFINITY));
+}
+
+qn_id qn_add_unbounded(qn_emitter *e, qn_id a, qn_id b) {
+    const qn_id a_finite = is_finite(e, a), b_finite = is_finite(e, b);
+    const qn_id a_wins = qn_apply(e, "Or", b_finite, qn_apply(e, "Equal", a, b));
+    const qn_id sum = qn_where(e, b_finite, qn_apply(e, "Add", a, b), b);
+    return qn_where(e, a_finite, sum, qn_where(e, a_wins, a, qn_number(e, a, NAN)));
+}
+
+qn_id qn_multiply_unbounded(qn_emitter *e, qn_id a, qn_id b) {
+    // QNN's sign of a NaN is 0.
+    const qn_id signs = qn_apply(e, "Mul", qn_map(e, "Sign", a), qn_map(e, "Sign", b));
+    const qn_id endless = infinity_with_sign(e, qn_with(e, "Less", signs, 0), signs);
+    const qn_id finite = qn_apply(e, "And", is_finite(e, a), is_finite(e, b));
+    return qn_where(e, finite, qn_apply(e, "Mul", a, b),
+                    instead(e, is_small(e, signs, 0.5), NAN, endless));
+}
+
+qn_id qn_unless_unbounded(qn_emitter *e, qn_id x, qn_id y) {
+    return qn_where(e, is_finite(e, x), y, x);
+}
+
 // QNN multiplies by the reciprocal, which must be a normal number: a divisor above 2^14 gives 0.
 // So both sides are scaled, in a way that overflows only if the quotient does.
 qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b) {
     if (e->target->floats == QN_F32)
         return qn_apply(e, "Div", a, b);
-    const qn_id size = qn_map(e, "Abs", b);
-    qn_id scale = instead(e, qn_with(e, "Greater", size, 0x1p13), 0x1p-3, qn_number(e, b, 1));
-    scale = instead(e, qn_with(e, "Less", size, 0x1p-13), 0x1p11, scale);
-    const qn_id y = qn_apply(e, "Div", qn_apply(e, "Mul", a, scale), qn_apply(e, "Mul", b, scale));
+    const qn_id top = qn_map(e, "Abs", a), bottom = qn_map(e, "Abs", b), one = qn_number(e, b, 1);
+    qn_id scale = instead(e, qn_with(e, "Greater", bottom, 0x1p13), 0x1p-3, one);
+    scale = instead(e, qn_with(e, "Less", bottom, 0x1p-13), 0x1p11, scale);
+    const qn_id divisor = qn_apply(e, "Mul", b, scale);
+    const qn_id y = qn_apply(e, "Div", qn_apply(e, "Mul", a, scale), divisor);
 
-    // With 0 or an infinity on either side, all that y has right is its sign.
-    const qn_id top = qn_map(e, "Abs", a), zero = qn_number(e, y, 0);
+    // What it gives for 0, an infinity or a NaN is of no use, but for the sign of 1 / -0.
+    const qn_id b_negative = qn_apply(e, "Or", qn_with(e, "Less", b, 0),
+                                      qn_with(e, "Less", qn_apply(e, "Div", one, b), 0));
     const qn_id endless =
-        instead(e, qn_with(e, "Less", y, 0), -INFINITY, qn_number(e, y, INFINITY));
-    const qn_id limit =
-        qn_where(e, qn_apply(e, "Less", size, top), endless,
-                 instead(e, qn_map(e, "Not", qn_apply(e, "Less", top, size)), NAN, zero));
-    const qn_id finite =
-        qn_apply(e, "And", qn_with(e, "Less", size, INFINITY), qn_with(e, "Less", top, INFINITY));
-    return qn_where(e, qn_apply(e, "And", finite, qn_with(e, "Greater", size, 0)), y, limit);
+        infinity_with_sign(e, qn_apply(e, "Xor", qn_with(e, "Less", a, 0), b_negative), y);
+    qn_id limit = instead(e, qn_apply(e, "Less", top, bottom), 0, qn_number(e, y, NAN));
+    limit = qn_where(e, qn_apply(e, "Less", bottom, top), endless, limit);
+    const qn_id most = qn_apply(e, "Max", qn_apply(e, "Max", top, bottom), qn_map(e, "Abs", y));
+    const qn_id regular =
+        qn_apply(e, "And", qn_with(e, "Less", most, INFINITY), qn_with(e, "Greater", bottom, 0));
+    return qn_where(e, regular, y, limit);
 }
 
-// QNN's is right only for a base that is finite and not 0, and a result that FP16 can hold.
+// QNN's is right only for a base that is finite and not 0, and a result near FP16's range.
 qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
     if (e->target->floats == QN_F32)
         return qn_apply(e, "Pow", a, b);
-    const qn_id size = qn_map(e, "Abs", a);
-    const qn_id exponent = qn_clip(e, qn_apply(e, "Mul", logarithm(e, size), b), -32, 32);
-    qn_id y = qn_apply(e, "Pow", size, b);
+    const qn_id size = qn_map(e, "Abs", a), log = logarithm(e, size);
+    const qn_id factor = qn_where(e, is_finite(e, log), b, qn_map(e, "Sign", b));
+    const qn_id exponent = qn_clip(e, qn_apply(e, "Mul", log, factor), -32, 32);
+    qn_id y = qn_with(e, "Min", qn_apply(e, "Pow", size, b), INFINITY);
     y = instead(e, qn_with(e, "Less", exponent, least_exponent), 0, y);
-    y = instead(e, qn_with(e, "Greater", exponent, greatest_exponent), INFINITY, y);
+    y = instead(e, qn_with(e, "Greater", exponent, greatest_exponent + 0.25), INFINITY, y);
 
+    const qn_id whole = qn_apply(e, "Equal", b, qn_map(e, "Floor", b));
     const qn_id half = qn_with(e, "Mul", b, 0.5);
     const qn_id even = qn_apply(e, "Equal", half, qn_map(e, "Floor", half));
-    const qn_id whole = qn_apply(e, "Equal", b, qn_map(e, "Floor", b));
-    const qn_id mirrored = qn_where(e, even, y, qn_map(e, "Neg", y));
-    y = qn_where(e, qn_with(e, "Less", a, 0), qn_where(e, whole, mirrored, qn_number(e, y, NAN)),
-                 y);
-    y = qn_keep_nan(e, a, qn_keep_nan(e, b, y));
-    return instead(e, qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1)), 1,
-                   y);
+    const qn_id mirrored = qn_where(e, whole, qn_where(e, even, y, qn_map(e, "Neg", y)),
+                                    instead(e, is_finite(e, a), NAN, y));
+    y = qn_where(e, qn_with(e, "Less", a, 0), mirrored, y);
+    const qn_id trivial = qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1));
+    return instead(e, trivial, 1, qn_keep_nan(e, a, qn_keep_nan(e, b, y)));
 }

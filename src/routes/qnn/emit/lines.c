@@ -3,7 +3,7 @@
 
 #include "src/routes/qnn/emit/compose.h"
 
-// QNN sums and ranks integers as FP32, which is exact up to here.
+// QNN ranks integers as FP32, which is exact up to here.
 enum { EXACT_IN_FP32 = 1 << 24 };
 
 static const hl_binary combinations[] = {
@@ -64,13 +64,7 @@ qn_id qn_reduce_floats(qn_emitter *e, hl_binary kind, qn_id x, uint32_t axis) {
         return reduce_by_halves(e, kind, (qn_whole){x, .type = HL_F32}, axis).tensor;
     if (kind == HL_ADD)
         return reduce_with(e, "ReduceSum", x, axis);
-    // QNN's ReduceMax never gives less than -65504, and its ReduceMin never more than 65504.
     return reduce_with(e, kind == HL_MAX ? "ReduceMax" : "ReduceMin", x, axis);
-}
-
-// Bounds on every sum of 1 to `length` elements.
-static qn_range range_of_sums(qn_range range, int64_t length) {
-    return qn_combine_ranges(HL_MUL, range, (qn_range){1, (double)length});
 }
 
 qn_whole qn_reduce_wholes(qn_emitter *e, hl_binary kind, qn_whole x, uint32_t axis) {
@@ -78,10 +72,7 @@ qn_whole qn_reduce_wholes(qn_emitter *e, hl_binary kind, qn_whole x, uint32_t ax
         x.tensor = reduce_with(e, kind == HL_MAX ? "ReduceMax" : "ReduceMin", x.tensor, axis);
         return x;
     }
-    const qn_range sums = range_of_sums(x.range, length_of(e, x.tensor, axis));
-    if (kind == HL_MUL || !qn_is_within(sums, -EXACT_IN_FP32, EXACT_IN_FP32))
-        return reduce_by_halves(e, kind, x, axis);
-    return qn_settle(e, (qn_whole){reduce_with(e, "ReduceSum", x.tensor, axis), x.type, sums});
+    return reduce_by_halves(e, kind, x, axis); // QNN would sum them as FP32.
 }
 
 // Floats in which a NaN ranks first, as an infinity. QNN's sorting repeats indices after a NaN.

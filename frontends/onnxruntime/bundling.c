@@ -135,6 +135,10 @@ static hl_status bundle_model(const ox_session *session, const OrtGraph *graph, 
 }
 
 void ox_hand_over(const ox_session *session, const OrtGraph *graph) {
+    // After a part has been compiled, the graph is no longer the model's, and the cause is known.
+    for (size_t i = 0; session->has_compiled && i < session->offer.model.node_count; i++)
+        if (session->offer.model.nodes[i].taken)
+            return;
     // An offer that was made before the model's functions were inlined is replaced.
     hl_bundle_destroy(*session->request.bundle);
     *session->request.bundle = NULL;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "frontends/onnxruntime/bundling.h"
 #include "frontends/onnxruntime/session.h"
 #include "hexlift/report.h"
 
@@ -142,8 +143,11 @@ static hl_status make_offer(ox_session *session, const OrtGraph *graph, hl_error
         session->fuses_once && (where.in_body || session->has_compiled)
             ? "it is in the body of another node, which needs ONNX Runtime 1.24.4 or later"
             : NULL;
-    return ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
-                    err);
+    OX_TRY(ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
+                    err));
+    if (session->request.bundle && !where.in_body)
+        ox_hand_over(session, graph);
+    return HL_OK;
 }
 
 OrtStatus *ox_get_capability(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *support) {

@@ -13,6 +13,7 @@ typedef struct reader {
     ox_model *model;
     bool with_weights;
     hl_error *err;
+    bool fixes_defaults;
 } reader;
 
 // One of a node's lists of values.
@@ -123,6 +124,8 @@ static hl_status find_or_read_value(const reader *r, const OrtValueInfo *info,
     *out_value = *slot = value;
     OX_TRY(read_type(info, value, r->err));
     OX_TRY_ORT(ort->ValueInfo_IsConstantInitializer(info, &value->is_initializer), r->err);
+    if (r->fixes_defaults && !value->is_initializer)
+        OX_TRY_ORT(ort->ValueInfo_IsOptionalGraphInput(info, &value->is_initializer), r->err);
     value->is_constant = value->is_initializer;
     return value->is_initializer ? read_initializer(r, info, value) : HL_OK;
 }
@@ -207,19 +210,15 @@ static hl_status count_uses(const OrtNode *node, size_t *total, hl_error *err) {
 }
 
 // Values never move, as there is room for each use to be of a new one.
-static hl_status make_room(ox_model *model, const OrtGraph *graph, const OrtNode *fused,
-                           hl_error *err) {
+static hl_status make_room(ox_model *model, const OrtGraph *graph, size_t uses, hl_error *err) {
     OX_TRY_ORT(ort->Graph_GetNumNodes(graph, &model->node_count), err);
     model->sources = ox_arena_take(&model->arena, model->node_count, sizeof(OrtNode *));
     model->nodes = ox_arena_take(&model->arena, model->node_count, sizeof *model->nodes);
     if (!model->sources || !model->nodes)
         return ox_no_memory(err);
     OX_TRY_ORT(ort->Graph_GetNodes(graph, model->sources, model->node_count), err);
-    size_t uses = 0;
     for (size_t i = 0; i < model->node_count; i++)
         OX_TRY(count_uses(model->sources[i], &uses, err));
-    if (fused)
-        OX_TRY(count_uses(fused, &uses, err));
     model->slot_count = 2 * uses + 1;
     model->values = ox_arena_take(&model->arena, uses, sizeof *model->values);
     model->by_name = ox_arena_take(&model->arena, model->slot_count, sizeof(ox_value *));
@@ -228,8 +227,11 @@ static hl_status make_room(ox_model *model, const OrtGraph *graph, const OrtNode
 
 hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *fused,
                         hl_error *err) {
-    const reader r = {model, fused != NULL, err};
-    OX_TRY(make_room(model, graph, fused, err));
+    const reader r = {model, fused != NULL, err, false};
+    size_t uses = 0;
+    if (fused)
+        OX_TRY(count_uses(fused, &uses, err));
+    OX_TRY(make_room(model, graph, uses, err));
     for (size_t i = 0; i < model->node_count; i++)
         OX_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
     if (!fused)
@@ -238,6 +240,34 @@ hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *f
     OX_TRY(read_values(&r, fused, &LIST(Outputs), 1, &model->outputs, &model->output_count));
     for (size_t i = 0; i < model->output_count; i++)
         model->outputs[i]->is_output = true;
+    return HL_OK;
+}
+
+hl_status ox_model_read_whole(ox_model *model, const OrtGraph *graph, hl_error *err) {
+    const reader r = {model, true, err, true};
+    size_t inputs, outputs;
+    OX_TRY_ORT(ort->Graph_GetNumInputs(graph, &inputs), err);
+    OX_TRY_ORT(ort->Graph_GetNumOutputs(graph, &outputs), err);
+    OX_TRY(make_room(model, graph, inputs + outputs, err));
+    const OrtValueInfo **infos =
+        ox_arena_take(&model->arena, inputs + outputs, sizeof(OrtValueInfo *));
+    model->inputs = ox_arena_take(&model->arena, inputs, sizeof(ox_value *));
+    model->outputs = ox_arena_take(&model->arena, outputs, sizeof(ox_value *));
+    if (!infos || !model->inputs || !model->outputs)
+        return ox_no_memory(err);
+    OX_TRY_ORT(ort->Graph_GetInputs(graph, infos, inputs), err);
+    OX_TRY_ORT(ort->Graph_GetOutputs(graph, infos + inputs, outputs), err);
+    for (size_t i = 0; i < model->node_count; i++)
+        OX_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
+    for (size_t i = 0; i < inputs + outputs; i++) {
+        ox_value *value;
+        OX_TRY(find_or_read_value(&r, infos[i], &value));
+        value->is_output = i >= inputs;
+        if (value->is_output)
+            model->outputs[model->output_count++] = value;
+        else if (!value->is_initializer)
+            model->inputs[model->input_count++] = value;
+    }
     return HL_OK;
 }
 

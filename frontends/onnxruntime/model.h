@@ -57,6 +57,8 @@ typedef struct ox_model {
 // `model` starts as zeros, and is to be released even on failure.
 hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *fused,
                         hl_error *err);
+// Reads a whole graph with its weights, inputs and outputs. An input that has a default is fixed.
+hl_status ox_model_read_whole(ox_model *model, const OrtGraph *graph, hl_error *err);
 void ox_model_release(ox_model *model);
 
 hl_status ox_attributes_read(ox_arena *arena, const OrtNode *source, ox_node *node, hl_error *err);

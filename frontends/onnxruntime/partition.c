@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "frontends/onnxruntime/bundling.h"
 #include "frontends/onnxruntime/dump.h"
 #include "frontends/onnxruntime/instance.h"
 #include "frontends/onnxruntime/ops/op.h"
@@ -27,15 +28,6 @@ typedef struct run {
     const ox_instance *instance;
 } run;
 
-static hl_status check_shape(const ox_value *value, size_t rank, const int64_t *dims,
-                             ox_tensor *out_shape, hl_error *err) {
-    ox_builder b = {0};
-    *out_shape = ox_shaped(&b, value->element->stored, (int)rank, dims);
-    return ox_ok(&b)
-               ? HL_OK
-               : ox_error(err, HL_INVALID, "input '%.200s': %s", value->name, b.error.message);
-}
-
 static hl_status read_feed(run *r, size_t input, hl_error *err) {
     const ox_value *value = r->partition->model.inputs[input];
     ox_feed *feed = &r->feeds[input];
@@ -52,7 +44,7 @@ static hl_status read_feed(run *r, size_t input, hl_error *err) {
         status = ort->GetDimensions(info, dims, rank);
     ort->ReleaseTensorTypeAndShapeInfo(info);
     OX_TRY_ORT(status, err);
-    OX_TRY(check_shape(value, rank, dims, &feed->shape, err));
+    OX_TRY(ox_input_shape(value, rank, dims, &feed->shape, err));
     OX_TRY_ORT(ort->GetTensorData(tensor, &feed->data), err);
     if (value->element->bits != 4)
         return HL_OK;
@@ -174,27 +166,14 @@ static OrtStatus *create_no_state(OrtNodeComputeInfo *base, OrtNodeComputeContex
 
 static void release_no_state(OrtNodeComputeInfo *base, void *state) {}
 
-// Leaves the shape absent if it is not known before the run.
-static hl_status foresee_feed(const partition *p, const ox_value *value, ox_feed *feed,
-                              hl_error *err) {
-    const hl_onnx_observer *observer = &p->session->observer;
-    if (p->script.is_argument[ox_value_index(&p->model, value)])
-        return HL_OK;
-    for (size_t i = 0; i < observer->shape_count; i++)
-        if (strcmp(observer->shapes[i].name, value->name) == 0)
-            return check_shape(value, observer->shapes[i].rank, observer->shapes[i].dims,
-                               &feed->shape, err);
-    return ox_value_is_static(value)
-               ? check_shape(value, (size_t)value->rank, value->dims, &feed->shape, err)
-               : HL_OK;
-}
-
 static hl_status plan_early(partition *p, hl_error *err) {
     ox_feed *feeds = ox_arena_take(&p->model.arena, p->model.input_count, sizeof *feeds);
     if (!feeds)
         return ox_no_memory(err);
     for (size_t i = 0; i < p->model.input_count; i++) {
-        OX_TRY(foresee_feed(p, p->model.inputs[i], &feeds[i], err));
+        const ox_value *input = p->model.inputs[i];
+        if (!p->script.is_argument[ox_value_index(&p->model, input)])
+            OX_TRY(ox_foresee_shape(&p->session->observer, input, &feeds[i].shape, err));
         if (!feeds[i].shape.present)
             return HL_OK;
     }

@@ -55,6 +55,15 @@ hl_status ox_script_prepare(ox_script *script, ox_model *model, hl_error *err) {
     return HL_OK;
 }
 
+hl_status ox_input_shape(const ox_value *value, size_t rank, const int64_t *dims,
+                         ox_tensor *out_shape, hl_error *err) {
+    ox_builder b = {0};
+    *out_shape = ox_shaped(&b, value->element->stored, (int)rank, dims);
+    return ox_ok(&b)
+               ? HL_OK
+               : ox_error(err, HL_INVALID, "input '%.200s': %s", value->name, b.error.message);
+}
+
 static ox_slot *add_slot(replay *r, size_t index, ox_tensor shape, hl_type type) {
     ox_slot *slot = &r->slots[index];
     *slot = (ox_slot){.shape = shape, .offset = r->bytes};
@@ -102,7 +111,7 @@ static void store_if_wanted(replay *r, const ox_value *value, const binding *mad
     const size_t index = ox_value_index(model, value);
     ox_tensor x = made->tensor;
     if (value->is_output)
-        store(r, index, &x, value->element->stored);
+        store(r, ox_output_slot(model, value), &x, value->element->stored);
     if (!r->script->shows_layers ||
         !(value->is_output || (made->varies && (!r->script->is_quantized || x.scale != 0))))
         return;
@@ -144,6 +153,16 @@ static hl_status replay_node(replay *r, const ox_node *node, hl_error *err) {
     return HL_OK;
 }
 
+// A whole model may give one of its inputs or initialisers as an output.
+static hl_status pass_through(replay *r, const ox_value *output, hl_error *err) {
+    ox_builder *b = &r->builder;
+    hl_graph_origin(b->graph, output->name, "Identity");
+    store(r, ox_output_slot(r->script->model, output), &bound(r, output)->tensor,
+          output->element->stored);
+    return ox_ok(b) ? hl_graph_status(b->graph, err)
+                    : ox_error(err, b->status, "%s", b->error.message);
+}
+
 hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *buffer,
                     ox_slot *slots, uint64_t *out_bytes, hl_graph **out_graph, hl_error *err) {
     const ox_model *model = script->model;
@@ -157,6 +176,9 @@ hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *bu
         r.bindings[ox_value_index(model, model->inputs[i])].feed = &feeds[i];
     for (size_t i = 0; status == HL_OK && i < model->node_count; i++)
         status = replay_node(&r, &model->nodes[i], err);
+    for (size_t i = 0; status == HL_OK && i < model->output_count; i++)
+        if (!model->outputs[i]->producer)
+            status = pass_through(&r, model->outputs[i], err);
     *out_bytes = r.bytes;
     *out_graph = status == HL_OK ? r.builder.graph : NULL;
     if (status == HL_OK)

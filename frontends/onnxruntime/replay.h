@@ -15,6 +15,14 @@ static inline size_t ox_slot_count(const ox_model *model) {
     return 2 * model->value_count;
 }
 
+// An input that is also an output needs two slots. It is no layer, so it takes that one.
+static inline size_t ox_output_slot(const ox_model *model, const ox_value *output) {
+    return ox_value_index(model, output) + (output->producer ? 0 : model->value_count);
+}
+
+hl_status ox_input_shape(const ox_value *value, size_t rank, const int64_t *dims,
+                         ox_tensor *out_shape, hl_error *err);
+
 typedef struct ox_feed {
     ox_tensor shape;
     const void *data; // Dense, with a byte for 4 bits.

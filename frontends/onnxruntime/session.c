@@ -9,14 +9,22 @@
 
 static _Thread_local hl_onnx_observer next_observer;
 static _Thread_local hl_fallback_fn *next_falls_back;
+static _Thread_local ox_bundle_request next_request;
 
 void hl_onnx_observe(const hl_onnx_observer *observer) {
     next_observer = observer ? *observer : (hl_onnx_observer){0};
     next_falls_back = NULL;
+    next_request = (ox_bundle_request){0};
 }
 
 void hl_onnx_observe_fallback(hl_fallback_fn *falls_back) {
     next_falls_back = falls_back;
+}
+
+void hl_onnx_observe_bundle(hl_bundle **out_bundle, hl_error *why_not) {
+    *out_bundle = NULL;
+    ox_error_set(why_not, "the model has no node that depends on an input");
+    next_request = (ox_bundle_request){out_bundle, why_not};
 }
 
 static const char *get_name(const OrtEp *base) {
@@ -102,6 +110,8 @@ hl_status ox_session_create(const OrtSessionOptions *options, const char *runtim
                             .ReleaseNodeComputeInfos = release_partitions};
     session->observer = next_observer;
     session->falls_back = next_falls_back;
+    session->request = next_request;
+    next_request = (ox_bundle_request){0};
     session->fuses_once =
         strncmp(runtime_version, "1.24.", 5) == 0 && strtol(runtime_version + 5, NULL, 10) < 4;
     pthread_mutex_init(&session->lock, NULL);

@@ -7,12 +7,19 @@
 #include "frontends/onnxruntime/capability.h"
 #include "hexlift/onnx.h"
 
+// Where hl_onnx_observe_bundle wants its answer.
+typedef struct ox_bundle_request {
+    hl_bundle **bundle; // NULL if there is no request.
+    hl_error *why_not;
+} ox_bundle_request;
+
 struct ox_session {
     OrtEp base;
     hl_options *options;
     hl_backend *backend; // NULL if the nodes are only placed.
     hl_onnx_observer observer;
     hl_fallback_fn *falls_back; // May be NULL.
+    ox_bundle_request request;
     ox_offer offer;
     pthread_mutex_t lock; // Of the offer, once runs have begun.
     // Before 1.24.4, ONNX Runtime gives the fused nodes of two offers the same names.

@@ -18,6 +18,7 @@ typedef struct hl_port {
 
 // Each load of the graph is exactly an input, and each store exactly an output, which do not
 // overlap. Their buffers are ignored, and may be NULL. Everything is borrowed during the call only.
+// The bundle gives the ports offsets of its own.
 HL_API hl_status hl_bundle_create(const hl_graph *graph, const hl_port *inputs, size_t input_count,
                                   const hl_port *outputs, size_t output_count,
                                   hl_bundle **out_bundle, hl_error *err);
@@ -65,7 +66,7 @@ HL_API hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle,
                                   hl_runner **out_runner, hl_error *err);
 HL_API void hl_runner_destroy(hl_runner *runner); // Accepts NULL.
 
-// Takes the data of each input and output, in the bundle's order.
+// Takes the data of each input and output, in the bundle's order. An output may be NULL.
 HL_API hl_status hl_runner_run(hl_runner *runner, const void *const *inputs, void *const *outputs,
                                hl_error *err);
 

@@ -3,10 +3,12 @@
 #define HEXLIFT_H
 
 #include "hexlift/backend.h"
+#include "hexlift/bundle.h"
 #include "hexlift/chip.h"
 #include "hexlift/error.h"
 #include "hexlift/graph.h"
 #include "hexlift/options.h"
+#include "hexlift/quantize.h"
 #include "hexlift/report.h"
 
 #endif

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "hexlift/backend.h"
+#include "hexlift/bundle.h"
 
 #define HL_ONNX_PROVIDER "HexliftExecutionProvider"
 
@@ -65,5 +66,11 @@ typedef void hl_onnx_observe_fn(const hl_onnx_observer *observer);
 // each node that QNN would leave to HVX. It needs the sizes of all inputs.
 HL_API void hl_onnx_observe_fallback(hl_fallback_fn *falls_back);
 typedef void hl_onnx_observe_fallback_fn(hl_fallback_fn *falls_back);
+
+// Adds to the observer that was given last, for the next session alone. Once that has been created,
+// *out_bundle is the whole model at the observer's `shapes`, with its own inputs and outputs. Or it
+// is NULL, and `why_not` says what would help. The caller destroys it, even if the session failed.
+HL_API void hl_onnx_observe_bundle(hl_bundle **out_bundle, hl_error *why_not);
+typedef void hl_onnx_observe_bundle_fn(hl_bundle **out_bundle, hl_error *why_not);
 
 #endif

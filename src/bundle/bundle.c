@@ -102,9 +102,9 @@ static int by_offset(const void *left, const void *right) {
 size_t hl_bundle_port_of(const hl_bundle *bundle, const hl_node *access) {
     const hl_ports *ports = hl_is_store(access) ? &bundle->outputs : &bundle->inputs;
     const hl_port wanted = {.offset = bundle->graph->accesses.items[access->access].offset};
-    const hl_port *port = ports->count > 0
-                              ? bsearch(&wanted, ports->items, ports->count, sizeof *port, by_offset)
-                              : NULL;
+    const hl_port *port =
+        ports->count > 0 ? bsearch(&wanted, ports->items, ports->count, sizeof *port, by_offset)
+                         : NULL;
     return port ? (size_t)(port - ports->items) : ports->count;
 }
 
@@ -143,7 +143,8 @@ static hl_status move_accesses(hl_graph *graph, place *places, size_t count, hl_
     qsort(places, count, sizeof *places, by_given);
     for (size_t i = 1; i < count; i++)
         if (places[i].given - places[i - 1].given < hl_shape_bytes(&places[i - 1].port->shape))
-            return hl_fail(err, HL_INVALID, "'%.200s' and '%.200s' overlap; give them other offsets",
+            return hl_fail(err, HL_INVALID,
+                           "'%.200s' and '%.200s' overlap; give them other offsets",
                            places[i - 1].port->name, places[i].port->name);
     for (size_t i = 0; i < graph->nodes.count; i++)
         if (hl_is_access(&graph->nodes.items[i]))
@@ -200,7 +201,8 @@ static hl_status fill(hl_bundle *bundle, const hl_graph *graph, const hl_port *i
     for (size_t i = 0; i < input_count; i++)
         places[i] = (place){inputs[i].offset, &bundle->inputs.items[i], false, false};
     for (size_t i = 0; i < output_count; i++)
-        places[input_count + i] = (place){outputs[i].offset, &bundle->outputs.items[i], true, false};
+        places[input_count + i] =
+            (place){outputs[i].offset, &bundle->outputs.items[i], true, false};
     const hl_status status = move_accesses(bundle->graph, places, input_count + output_count, err);
     free(places);
     return status;

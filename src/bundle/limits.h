@@ -1,4 +1,5 @@
-// What a bundle may hold. docs/bundles.md lists these. A release may raise them, but not lower them.
+// What a bundle may hold. docs/bundles.md lists these. A release may raise them, but not lower
+// them.
 #ifndef HL_BUNDLE_LIMITS_H
 #define HL_BUNDLE_LIMITS_H
 

@@ -33,7 +33,8 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-// Only floats and truths are transposed in five axes.
+// QNN transposes no integers in five axes, and ONNX Runtime moves a transposition past its
+// neighbours, so none of those may have five.
 static uint32_t rank_limit(const qn_emitter *e, qn_id x) {
     return qn_form_of(e, x).type == QN_I32 ? QN_MAX_RANK - 1 : QN_MAX_RANK;
 }
@@ -102,7 +103,7 @@ static box box_of_strides(const walk *w, int64_t elements) {
 static qn_id slice_box(qn_emitter *e, qn_id x, const box *b) {
     if (product(b->counts, 0, b->rank) == product(b->dims, 0, b->rank))
         return x;
-    if (b->rank > QN_MAX_RANK) {
+    if (b->rank > rank_limit(e, x)) {
         for (uint32_t axis = 0; axis < b->rank; axis++) {
             if (b->counts[axis] == b->dims[axis])
                 continue;
@@ -198,7 +199,7 @@ static qn_id emit_repeats(qn_emitter *e, qn_id x, const hl_node *view) {
     int64_t dims[HL_MAX_RANK];
     for (uint32_t axis = 0; axis < rank; axis++)
         dims[axis] = view->strides[axis] == 0 ? 1 : view->shape.dims[axis];
-    if (rank <= QN_MAX_RANK)
+    if (rank <= rank_limit(e, x))
         return qn_repeat(e, qn_reshape(e, x, rank, dims), view->shape.dims);
     for (uint32_t axis = 0; axis < rank; axis++) {
         if (dims[axis] == view->shape.dims[axis])

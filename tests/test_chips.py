@@ -1,11 +1,12 @@
 """The command soc, and the chip table against QNN itself."""
 
 import json
-import sys
 
+import onnx.parser
 import pytest
 
-from programs import BUILD, ROOT, SANITIZED, run
+from programs import ROOT, SANITIZED, run
+from qnn import run_peer
 
 CLI = SANITIZED / "bin/hexlift"
 FAKE_DRIVER = SANITIZED / "fake_driver"
@@ -70,9 +71,17 @@ def test_a_broken_driver_is_named_after_the_table(tmp_path):
     assert "SM8750" in result.stdout and "is present but does not load" in result.stderr
 
 
+def qnn_takes_fp16(qnn_id):
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 21]> '
+        "g (float16[2, 8] x, float16[8, 8] w) => (float16[2, 8] y) { y = MatMul(x, w) }"
+    )
+    result = run_peer(model, None, soc_model=qnn_id, htp_arch=0)
+    assert result.outcome in ("ran", "refused"), result.message
+    return result.outcome == "ran"
+
+
 @pytest.mark.full
 def test_fp16_is_as_qnn_has_it():
-    claimed = {str(chip["qnn_id"]): chip["fp16"] for chip in soc()["chips"] if chip["qnn_id"]}
-    script = ROOT / "tests/qualcomm_provider.py"
-    result = run(sys.executable, script, "fp16", *claimed, PYTHONPATH=BUILD / "qnn")
-    assert json.loads(result.stdout.splitlines()[-1]) == claimed
+    claimed = {chip["qnn_id"]: chip["fp16"] for chip in soc()["chips"] if chip["qnn_id"]}
+    assert {qnn_id: qnn_takes_fp16(qnn_id) for qnn_id in claimed} == claimed

@@ -116,6 +116,11 @@ static hl_status check_whole(const ox_offer *offer, hl_error *err) {
     for (size_t i = 0; i < offer->model.node_count; i++) {
         const ox_node *node = &offer->model.nodes[i];
         const ox_placement *placement = &offer->placements[i];
+        if (node->is_precompiled)
+            return ox_error(err, HL_UNSUPPORTED,
+                            "'%.200s' has been compiled by QNN already; give hexlift the model "
+                            "that it was compiled from",
+                            node->name);
         if (node->taken || (placement->reason && !placement->follows))
             return ox_error(err, HL_UNSUPPORTED,
                             "a bundle runs wholly on the NPU, and %s '%.200s' cannot: %s",

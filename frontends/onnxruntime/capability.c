@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "frontends/onnxruntime/bundling.h"
+#include "frontends/onnxruntime/qnn_context.h"
 #include "frontends/onnxruntime/session.h"
 #include "hexlift/report.h"
 
@@ -57,11 +58,17 @@ void ox_settle_offer(ox_session *session) {
 }
 
 static OrtStatus *claim(OrtEpGraphSupportInfo *support, const OrtNode *const *nodes, size_t count) {
-    const OrtNodeFusionOptions options = {ORT_API_VERSION, .drop_constant_initializers = true};
+    // A precompiled graph has its weights already, and takes all of its inputs at each run.
+    const OrtNodeFusionOptions options = {ORT_API_VERSION,
+                                          .drop_constant_initializers = !ox_is_qnn_context(*nodes)};
     return ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, nodes, count, &options);
 }
 
-// Sorts the accepted nodes by stage, by counting, and claims each stage.
+static bool joins_stage(const ox_node *node, const ox_placement *placement) {
+    return !placement->reason && !node->taken && !node->is_precompiled;
+}
+
+// Sorts the accepted nodes by stage, by counting, and claims each stage, and each precompiled node.
 static hl_status claim_stages(ox_model *model, const ox_placement *placements,
                               OrtEpGraphSupportInfo *support, hl_error *err) {
     const size_t count = model->node_count;
@@ -70,15 +77,18 @@ static hl_status claim_stages(ox_model *model, const ox_placement *placements,
     if (!ends || !sorted)
         return ox_no_memory(err);
     for (size_t i = 0; i < count; i++)
-        ends[placements[i].stage + 1] += !placements[i].reason && !model->nodes[i].taken;
+        ends[placements[i].stage + 1] += joins_stage(&model->nodes[i], &placements[i]);
     for (size_t stage = 1; stage < count; stage++)
         ends[stage] += ends[stage - 1];
     for (size_t i = 0; i < count; i++)
-        if (!placements[i].reason && !model->nodes[i].taken)
+        if (joins_stage(&model->nodes[i], &placements[i]))
             sorted[ends[placements[i].stage]++] = model->sources[i];
     for (size_t stage = 0, first = 0; stage < count; first = ends[stage++])
         if (ends[stage] > first)
             OX_TRY_ORT(claim(support, sorted + first, ends[stage] - first), err);
+    for (size_t i = 0; i < count; i++)
+        if (model->nodes[i].is_precompiled && !placements[i].reason && !model->nodes[i].taken)
+            OX_TRY_ORT(claim(support, &model->sources[i], 1), err);
     return HL_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frontends/onnxruntime/ops/op.h"
+#include "frontends/onnxruntime/qnn_context.h"
 
 // Placing a node looks at scales, biases and bounds, but not at weights.
 enum { SMALL_ELEMENTS = 1024 };
@@ -166,6 +167,7 @@ static hl_status read_names(const reader *r, const OrtNode *source, ox_node *nod
     node->name = ox_arena_text(&r->model->arena, name);
     node->op_name = ox_arena_text(&r->model->arena, op_name);
     node->op = ox_find_op(op_name);
+    node->is_precompiled = ox_is_qnn_context(source);
     node->taken = provider && *provider;
     return node->name && node->op_name ? HL_OK : ox_no_memory(r->err);
 }

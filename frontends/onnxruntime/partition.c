@@ -158,14 +158,6 @@ static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContex
     return ox_to_ort(status, &err);
 }
 
-static OrtStatus *create_no_state(OrtNodeComputeInfo *base, OrtNodeComputeContext *context,
-                                  void **out_state) {
-    *out_state = NULL;
-    return NULL;
-}
-
-static void release_no_state(OrtNodeComputeInfo *base, void *state) {}
-
 static hl_status plan_early(partition *p, hl_error *err) {
     ox_feed *feeds = ox_arena_take(&p->model.arena, p->model.input_count, sizeof *feeds);
     if (!feeds)
@@ -196,7 +188,7 @@ hl_status ox_partition_create(ox_session *session, const OrtGraph *graph, const 
     partition *p = calloc(1, sizeof *p);
     if (!p)
         return ox_no_memory(err);
-    p->base = (OrtNodeComputeInfo){ORT_API_VERSION, create_no_state, compute, release_no_state};
+    p->base = ox_stateless(compute);
     p->session = session;
     p->first_number = session->numbered_values;
     pthread_mutex_init(&p->lock, NULL);

@@ -24,8 +24,10 @@ static ox_placement *placement_of(const placer *p, const ox_node *node) {
     return &p->placements[ox_node_index(p->model, node)];
 }
 
+// A precompiled node has no reason against it, but stands between partitions as a declined one
+// does.
 static bool is_accepted(const placer *p, const ox_node *node) {
-    return node && !node->taken && !placement_of(p, node)->reason;
+    return node && !node->taken && !node->is_precompiled && !placement_of(p, node)->reason;
 }
 
 static knowledge knowledge_of(const placer *p, const ox_value *value) {
@@ -127,7 +129,7 @@ hl_status ox_place(ox_model *model, const hl_options *options, const char *refus
     for (size_t i = 0; i < model->node_count; i++) {
         if (!model->nodes[i].taken && refusal)
             p.placements[i].reason = refusal;
-        else if (!model->nodes[i].taken)
+        else if (!model->nodes[i].taken && !model->nodes[i].is_precompiled)
             OX_TRY(decide(&p, &model->nodes[i], options, err));
         set_stage(&p, &model->nodes[i]);
     }

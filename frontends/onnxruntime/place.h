@@ -8,7 +8,7 @@
 typedef struct ox_placement {
     const char *reason; // NULL if the route takes the node.
     bool follows;       // It is declined only because the nodes that read it are.
-    uint32_t stage;     // The accepted nodes of one stage are one partition.
+    uint32_t stage; // The accepted nodes of one stage are one partition, but for precompiled ones.
 } ox_placement;
 
 // Gives an entry for each node, in the model's arena. A `refusal` is a reason to decline all.

@@ -6,6 +6,7 @@
 
 #include "frontends/onnxruntime/dump.h"
 #include "frontends/onnxruntime/partition.h"
+#include "frontends/onnxruntime/precompiled.h"
 
 static _Thread_local hl_onnx_observer next_observer;
 static _Thread_local hl_fallback_fn *next_falls_back;
@@ -33,7 +34,8 @@ static const char *get_name(const OrtEp *base) {
 
 static void release_partitions(OrtEp *base, OrtNodeComputeInfo **partitions, size_t count) {
     for (size_t i = 0; i < count; i++)
-        ox_partition_destroy(partitions[i]);
+        if (!ox_precompiled_destroy(partitions[i]))
+            ox_partition_destroy(partitions[i]);
 }
 
 static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **fused_nodes,
@@ -47,7 +49,10 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
     for (size_t i = 0; i < count; i++) {
         hl_error err;
         const hl_status status =
-            ox_partition_create(session, graphs[i], fused_nodes[i], &out_partitions[i], &err);
+            ox_precompiled_node(graphs[i])
+                ? ox_precompiled_create(session, graphs, count, i, fused_nodes[i],
+                                        &out_partitions[i], &err)
+                : ox_partition_create(session, graphs[i], fused_nodes[i], &out_partitions[i], &err);
         if (status != HL_OK) {
             release_partitions(base, out_partitions, i);
             memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
@@ -82,10 +87,23 @@ static hl_status set_options(hl_options *options, const OrtSessionOptions *sourc
     return status;
 }
 
+static hl_status read_context_file_path(ox_session *session, const OrtSessionOptions *source,
+                                        hl_error *err) {
+    static const char key[] = "ep.context_file_path";
+    int is_set = 0;
+    size_t bytes = sizeof session->context_file_path;
+    OX_TRY_ORT(ort->HasSessionConfigEntry(source, key, &is_set), err);
+    if (is_set)
+        OX_TRY_ORT(ort->GetSessionConfigEntry(source, key, session->context_file_path, &bytes),
+                   err);
+    return HL_OK;
+}
+
 static hl_status start(ox_session *session, const OrtSessionOptions *source, hl_error *err) {
     OX_TRY(hl_options_create(&session->options, err));
     OX_TRY(hl_options_load(session->options, NULL, err));
     OX_TRY(set_options(session->options, source, err));
+    OX_TRY(read_context_file_path(session, source, err));
     if (session->observer.place_only)
         return hl_options_set(session->options, "route", hl_route_choose(session->options, NULL),
                               err);

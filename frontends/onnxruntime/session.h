@@ -2,6 +2,7 @@
 #ifndef HL_ONNXRUNTIME_SESSION_H
 #define HL_ONNXRUNTIME_SESSION_H
 
+#include <limits.h>
 #include <pthread.h>
 
 #include "frontends/onnxruntime/capability.h"
@@ -20,6 +21,7 @@ struct ox_session {
     hl_onnx_observer observer;
     hl_fallback_fn *falls_back; // May be NULL.
     ox_bundle_request request;
+    char context_file_path[PATH_MAX]; // The session option ep.context_file_path, or empty.
     ox_offer offer;
     pthread_mutex_t lock; // Of the offer, once runs have begun.
     // Before 1.24.4, ONNX Runtime gives the fused nodes of two offers the same names.

@@ -36,6 +36,18 @@ OrtStatus *ox_to_ort(hl_status status, const hl_error *err) {
     return ort->CreateStatus(status == HL_INVALID ? ORT_INVALID_ARGUMENT : ORT_FAIL, message);
 }
 
+static OrtStatus *create_no_state(OrtNodeComputeInfo *base, OrtNodeComputeContext *context,
+                                  void **out_state) {
+    *out_state = NULL;
+    return NULL;
+}
+
+static void release_no_state(OrtNodeComputeInfo *base, void *state) {}
+
+OrtNodeComputeInfo ox_stateless(ox_compute_fn *compute) {
+    return (OrtNodeComputeInfo){ORT_API_VERSION, create_no_state, compute, release_no_state};
+}
+
 void *ox_arena_take(ox_arena *arena, size_t count, size_t item_bytes) {
     size_t bytes;
     if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > PTRDIFF_MAX / 2)

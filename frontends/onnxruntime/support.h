@@ -34,6 +34,10 @@ OrtStatus *ox_to_ort(hl_status status, const hl_error *err);
     } while (0)
 #define OX_TRY_ORT(call, err) OX_TRY(ox_from_ort(call, err))
 
+// How ONNX Runtime runs a partition that keeps all of its state itself.
+typedef OrtStatus *ox_compute_fn(OrtNodeComputeInfo *base, void *state, OrtKernelContext *context);
+OrtNodeComputeInfo ox_stateless(ox_compute_fn *compute);
+
 // Memory that is released all at once. All zeros is an empty arena.
 typedef struct ox_arena {
     struct ox_block *blocks;

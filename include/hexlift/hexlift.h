@@ -8,6 +8,7 @@
 #include "hexlift/error.h"
 #include "hexlift/graph.h"
 #include "hexlift/options.h"
+#include "hexlift/precompiled.h"
 #include "hexlift/quantize.h"
 #include "hexlift/report.h"
 

@@ -5,6 +5,7 @@
 
 #include "src/rewrite/rewrite.h"
 #include "src/runtime/backend.h"
+#include "src/runtime/precompiled.h"
 
 // The cache keeps at most this much beside the latest graph. A route that copies weights is slow to
 // compile, and may be given a graph for each op of a model, so there their bytes set the limit.
@@ -13,9 +14,10 @@ enum { CACHED_GRAPHS = 256, CACHED_GRAPHS_WITH_WEIGHTS = 4096, CACHED_NODES = 32
 
 struct hl_compiled {
     hl_compiled *next;
-    size_t references; // The cache's, and each plan's.
-    hl_graph *key;     // As it was built, with its aliases.
-    hl_graph *graph;   // As it runs.
+    size_t references;     // The cache's, and each plan's.
+    hl_graph *key;         // As it was built, with its aliases.
+    hl_graph *graph;       // As it runs.
+    const hl_route *route; // That runs and discards the executable.
     void *executable;
     uint64_t weight_bytes; // That the executable has copied.
     // For each origin:
@@ -30,11 +32,11 @@ struct hl_plan {
     hl_access accesses[];
 };
 
-static void release(hl_backend *backend, hl_compiled *compiled) {
+static void release(hl_compiled *compiled) {
     if (--compiled->references > 0)
         return;
     if (compiled->executable)
-        backend->route->discard(compiled->executable);
+        compiled->route->discard(compiled->executable);
     hl_graph_destroy(compiled->key);
     hl_graph_destroy(compiled->graph);
     free(compiled->entries);
@@ -44,16 +46,16 @@ static void release(hl_backend *backend, hl_compiled *compiled) {
     free(compiled);
 }
 
-static void evict_from(hl_backend *backend, hl_compiled **link) {
+static void evict_from(hl_compiled **link) {
     while (*link) {
         hl_compiled *compiled = *link;
         *link = compiled->next;
-        release(backend, compiled);
+        release(compiled);
     }
 }
 
 void hl_forget_plans(hl_backend *backend) {
-    evict_from(backend, &backend->recent);
+    evict_from(&backend->recent);
 }
 
 static void trim_cache(hl_backend *backend) {
@@ -65,21 +67,27 @@ static void trim_cache(hl_backend *backend) {
         if (++graphs > most || nodes > CACHED_NODES || bytes > CACHED_WEIGHT_BYTES)
             break;
     }
-    evict_from(backend, link);
+    evict_from(link);
+}
+
+// Gives an empty entry for each origin, which the caller frees, or NULL if there is no memory.
+static hl_kernel_names *allocate_counts(hl_compiled *c) {
+    const size_t origins = c->graph->origins.count;
+    c->entries = hl_zeroed(origins, sizeof *c->entries);
+    c->macs = hl_zeroed(origins, sizeof *c->macs);
+    c->packets = hl_zeroed(origins, sizeof *c->packets);
+    c->cycles = hl_zeroed(origins, sizeof *c->cycles);
+    return c->entries && c->macs && c->packets && c->cycles
+               ? hl_zeroed(origins, sizeof(hl_kernel_names))
+               : NULL;
 }
 
 static hl_status compile(hl_backend *backend, hl_compiled *c, hl_error *err) {
     HL_TRY(hl_graph_clone(c->key, &c->graph, err));
     if (backend->route->runs_rewrites)
         HL_TRY(hl_rewrite(c->graph, err));
-    const size_t origins = c->graph->origins.count;
-    c->entries = hl_zeroed(origins, sizeof *c->entries);
-    c->macs = hl_zeroed(origins, sizeof *c->macs);
-    c->packets = hl_zeroed(origins, sizeof *c->packets);
-    c->cycles = hl_zeroed(origins, sizeof *c->cycles);
-    hl_kernel_names *kernels = hl_zeroed(origins, sizeof *kernels);
-    hl_status status =
-        c->entries && c->macs && c->packets && c->cycles && kernels ? HL_OK : hl_fail_memory(err);
+    hl_kernel_names *kernels = allocate_counts(c);
+    hl_status status = kernels ? HL_OK : hl_fail_memory(err);
     if (status == HL_OK)
         status = backend->route->compile(backend->device, c->graph, kernels, &c->executable, err);
     if (status == HL_OK)
@@ -111,10 +119,10 @@ static hl_status find_or_compile(hl_backend *backend, hl_graph *key, hl_error *e
             hl_graph_destroy(key);
             return hl_fail_memory(err);
         }
-        *compiled = (hl_compiled){.references = 1, .key = key};
+        *compiled = (hl_compiled){.references = 1, .key = key, .route = backend->route};
         const hl_status status = compile(backend, compiled, err);
         if (status != HL_OK) {
-            release(backend, compiled);
+            release(compiled);
             return status;
         }
         hl_backend_log(backend, HL_LOG_DEBUG, "planned a graph of %zu nodes",
@@ -147,8 +155,8 @@ static hl_status check_accesses(const hl_backend *backend, const hl_graph *graph
     return HL_OK;
 }
 
-// Needs the lock.
-static hl_status fill_plan(hl_plan *plan, const hl_graph *graph, hl_error *err) {
+static hl_status obtain(hl_backend *backend, const hl_graph *graph, hl_compiled **out_compiled,
+                        hl_error *err) {
     hl_graph *key;
     HL_TRY(hl_graph_clone(graph, &key, err));
     const hl_status status = hl_graph_find_aliases(key, err);
@@ -156,32 +164,83 @@ static hl_status fill_plan(hl_plan *plan, const hl_graph *graph, hl_error *err) 
         hl_graph_destroy(key);
         return status;
     }
-    HL_TRY(find_or_compile(plan->backend, key, err));
-    plan->compiled = plan->backend->recent;
-    plan->compiled->references++;
-    for (size_t i = 0; i < plan->access_count; i++) {
-        plan->accesses[i] = graph->accesses.items[i];
-        plan->accesses[i].buffer->references++;
-    }
+    HL_TRY(find_or_compile(backend, key, err));
+    *out_compiled = backend->recent;
+    backend->recent->references++;
     return HL_OK;
 }
 
-hl_status hl_plan_create(hl_backend *backend, const hl_graph *graph, hl_plan **out_plan,
-                         hl_error *err) {
-    *out_plan = NULL;
-    HL_TRY(hl_check_accepted(backend->route, graph, err));
+static hl_status load(hl_backend *backend, const hl_graph *stand_in,
+                      const hl_precompiled *precompiled, hl_compiled *c, hl_error *err) {
+    HL_TRY(hl_graph_clone(stand_in, &c->graph, err));
+    hl_kernel_names *kernels = allocate_counts(c);
+    if (!kernels)
+        return hl_fail_memory(err);
+    hl_kernel_names_add(kernels, "precompiled");
+    hl_status status = hl_precompiled_load(backend->device, precompiled, &c->executable, err);
+    if (status == HL_OK)
+        status = hl_report_add_plan(&backend->report, c->graph, kernels, c->entries, err);
+    else
+        hl_precompiled_blame(precompiled, err);
+    free(kernels);
+    return status;
+}
+
+// It stays out of the cache, as the graph that stands in for it does not tell it from another.
+static hl_status obtain_precompiled(hl_backend *backend, const hl_graph *stand_in,
+                                    const hl_precompiled *precompiled, hl_compiled **out_compiled,
+                                    hl_error *err) {
+    hl_compiled *compiled = malloc(sizeof *compiled);
+    if (!compiled)
+        return hl_fail_memory(err);
+    *compiled = (hl_compiled){.references = 1, .route = &hl_route_precompiled};
+    const hl_status status = load(backend, stand_in, precompiled, compiled, err);
+    if (status == HL_OK)
+        *out_compiled = compiled;
+    else
+        release(compiled);
+    return status;
+}
+
+// With `precompiled`, `graph` only stands in for it.
+static hl_status create(hl_backend *backend, const hl_graph *graph,
+                        const hl_precompiled *precompiled, hl_plan **out_plan, hl_error *err) {
     HL_TRY(check_accesses(backend, graph, err));
     hl_plan *plan = malloc(sizeof *plan + graph->accesses.count * sizeof *plan->accesses);
     if (!plan)
         return hl_fail_memory(err);
     *plan = (hl_plan){.backend = backend, .access_count = graph->accesses.count};
     pthread_mutex_lock(&backend->lock);
-    const hl_status status = fill_plan(plan, graph, err);
+    const hl_status status =
+        precompiled ? obtain_precompiled(backend, graph, precompiled, &plan->compiled, err)
+                    : obtain(backend, graph, &plan->compiled, err);
+    for (size_t i = 0; status == HL_OK && i < plan->access_count; i++) {
+        plan->accesses[i] = graph->accesses.items[i];
+        plan->accesses[i].buffer->references++;
+    }
     pthread_mutex_unlock(&backend->lock);
     if (status == HL_OK)
         *out_plan = plan;
     else
         free(plan);
+    return status;
+}
+
+hl_status hl_plan_create(hl_backend *backend, const hl_graph *graph, hl_plan **out_plan,
+                         hl_error *err) {
+    *out_plan = NULL;
+    HL_TRY(hl_check_accepted(backend->route, graph, err));
+    return create(backend, graph, NULL, out_plan, err);
+}
+
+hl_status hl_plan_create_precompiled(hl_backend *backend, const hl_precompiled *graph,
+                                     hl_plan **out_plan, hl_error *err) {
+    *out_plan = NULL;
+    hl_graph *stand_in;
+    hl_status status = hl_precompiled_stand_in(&backend->info, graph, &stand_in, err);
+    if (status == HL_OK)
+        status = create(backend, stand_in, graph, out_plan, err);
+    hl_graph_destroy(stand_in);
     return status;
 }
 
@@ -191,7 +250,7 @@ void hl_plan_destroy(hl_plan *plan) {
     pthread_mutex_lock(&plan->backend->lock);
     for (size_t i = 0; i < plan->access_count; i++)
         hl_buffer_release(plan->accesses[i].buffer);
-    release(plan->backend, plan->compiled);
+    release(plan->compiled);
     pthread_mutex_unlock(&plan->backend->lock);
     free(plan);
 }
@@ -206,7 +265,7 @@ static hl_status run(const hl_plan *plan, hl_error *err) {
     memset(c->packets, 0, c->graph->origins.count * sizeof *c->packets);
     memset(c->cycles, 0, c->graph->origins.count * sizeof *c->cycles);
     const hl_run request = {plan->accesses, NULL, c->packets, c->cycles};
-    HL_TRY(plan->backend->route->run(c->executable, &request, err));
+    HL_TRY(c->route->run(c->executable, &request, err));
     hl_report_add_run(&plan->backend->report, c->graph->origins.count, c->entries, c->macs,
                       &request);
     return HL_OK;

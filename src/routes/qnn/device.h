@@ -24,6 +24,7 @@ typedef enum qn_warning {
     QN_WARNING_COMPILE,
     QN_WARNING_INPUT,
     QN_WARNING_OUTPUT,
+    QN_WARNING_OLD_CONTEXT,
 } qn_warning;
 
 // Each kind of warning is given once.

@@ -166,15 +166,23 @@ static OrtStatus *add_body(const builder *b) {
 
 static OrtStatus *add_context(const builder *b, const qn_context *context) {
     const qn_model *m = b->model;
-    if (context->bytes == 0 || context->bytes > INT_MAX)
+    if (!context->path && (context->bytes == 0 || context->bytes > INT_MAX))
         return b->api->CreateStatus(ORT_FAIL, "a context must have from 1 byte to 2 GiB");
+    qn_attribute where = {"ep_cache_context", QN_TEXT, .count = (uint32_t)context->bytes,
+                          .text = context->data};
+    if (context->path) { // The session's options give its folder.
+        const char *slash = strrchr(context->path, '/');
+        where = qn_text(where.name, slash ? slash + 1 : context->path);
+    }
     const qn_node node = {
         MICROSOFT ":EPContext",
         .attributes = {
-            {"ep_cache_context", QN_TEXT, .count = (uint32_t)context->bytes, .text = context->data},
-            qn_int("embed_mode", 1),
+            where,
+            qn_int("embed_mode", !context->path),
             qn_int("main_context", 1),
             qn_text("source", "QNN"),
+            qn_int("max_size", (int64_t)context->spill_fill_bytes),
+            context->is_multi_soc ? qn_int("is_multi_soc_ep_context", 1) : (qn_attribute){0},
         }};
     const char **names = hl_zeroed(qn_port_count(m), sizeof *names);
     if (!names)

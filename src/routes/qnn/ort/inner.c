@@ -49,6 +49,8 @@ static OrtStatus *configure(const qn_stack *stack, const qn_job *job, OrtSession
         QN_ORT_TRY(api->AddSessionConfigEntry(options, "ep.context_embed_mode", "0"));
         QN_ORT_TRY(api->AddSessionConfigEntry(options, "ep.context_file_path", path));
     }
+    if (job->context && job->context->path)
+        QN_ORT_TRY(api->AddSessionConfigEntry(options, "ep.context_file_path", job->context->path));
     if (job->context && job->context->graph_name &&
         hl_option_number(stack->options, HL_OPTION_WEIGHT_SHARING))
         QN_ORT_TRY(api->AddSessionConfigEntry(options, "ep.share_ep_contexts", "1"));

@@ -36,6 +36,9 @@ typedef struct qn_context {
     // Only if another program compiled it: the name of its graph, and those of the model's inputs
     // and then its outputs.
     const char *graph_name, *const *port_names;
+    const char *path; // Of a file that has it in the place of `data`, or NULL.
+    bool is_multi_soc;
+    uint64_t spill_fill_bytes;
 } qn_context;
 
 // Compiles a filled model. If QNN will not take some nodes, it marks them in `refused`, which has

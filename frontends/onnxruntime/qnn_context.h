@@ -1,0 +1,22 @@
+// Reading the EPContext nodes that Qualcomm's provider writes.
+#ifndef HL_ONNXRUNTIME_QNN_CONTEXT_H
+#define HL_ONNXRUNTIME_QNN_CONTEXT_H
+
+#include "frontends/onnxruntime/support.h"
+#include "hexlift/precompiled.h"
+
+bool ox_is_qnn_context(const OrtNode *node);
+
+// A main node holds a context. Each other one names a graph in some main node's.
+bool ox_is_main_context(const OrtNode *node);
+
+// Sets what `node`, and the model that `graph` is part of, say of the context's needs. Like the
+// next, it keeps what it reads in `arena`.
+hl_status ox_read_context_needs(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+                                hl_precompiled *out, hl_error *err);
+
+// Sets the context of a main node. `other_path` stands for the path of a model that has none.
+hl_status ox_read_context(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+                          const char *other_path, hl_precompiled *out, hl_error *err);
+
+#endif

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/harness/harness.h"
 
-static const char *const routes[] = {"hvx", "reference"};
+static const char *const routes[] = {"hvx", "qnn", "reference"};
 enum { ROUTE_COUNT = sizeof routes / sizeof *routes, NAME_WIDTH = 18, ROUTE_WIDTH = 42 };
 
 int hl_check_op_names(const hl_arguments *arguments) {
@@ -41,7 +41,10 @@ static json_t *accepted_types(const hl_case_op *op, const char *route) {
 }
 
 static void print_table(const json_t *ops) {
-    printf("%-*s%-*s%s\n", NAME_WIDTH + 1, "Op", ROUTE_WIDTH, routes[0], routes[1]);
+    printf("%-*s", NAME_WIDTH + 1, "Op");
+    for (int r = 0; r < ROUTE_COUNT; r++)
+        printf("%-*s", r + 1 < ROUTE_COUNT ? ROUTE_WIDTH : 0, routes[r]);
+    putchar('\n');
     for (size_t i = 0; i < json_array_size(ops); i++) {
         const json_t *op = json_array_get(ops, i);
         int column = printf("%s", json_string_value(json_object_get(op, "op")));
@@ -55,7 +58,8 @@ static void print_table(const json_t *ops) {
     }
     puts(
         "\nThe types are those of the weights, the cache or the table, else of the first operand.\n"
-        "load converts them to f32, and store converts from it.");
+        "load converts them to f32, and store converts from it.\n"
+        "qnn computes floats in FP16 and integers in 32 bits, and leaves the rest to hvx.");
 }
 
 static int run(const hl_arguments *arguments) {

@@ -15,6 +15,7 @@ from onnx import numpy_helper
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 PROVIDER = "HexliftExecutionProvider"
+WORK = {"hvx": "packets", "qnn": "qnn_runs", "reference": "runs"}
 
 
 def read_tensors(folder, kind, count):
@@ -45,6 +46,8 @@ def outcome(folder, device, route):
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     settings = {"route": route, "threads": "1", "report": "report.json", "log_level": "error"}
+    if route == "qnn":
+        settings["fallback"] = "cpu"  # So that HVX does none of the work.
     options.add_provider_for_devices([device], settings)
     try:
         session = ort.InferenceSession(model.SerializeToString(), options)
@@ -60,7 +63,7 @@ def outcome(folder, device, route):
         return "wrong"
     report = json.loads(Path("report.json").read_text())
     # ONNX Runtime folds some cases into constants, and an empty result takes no work.
-    worked = report["totals"].get("packets", report["totals"]["runs"]) > 0
+    worked = report["totals"].get(WORK[route], 0) > 0
     return "right" if worked and report["route"] == route else "right, with no work"
 
 

@@ -45,6 +45,6 @@ def check_workaround(case):
     peer = run_peer(model, g.feeds)
     if peer.outcome == "ran":
         peer.outcome = "right" if agree(case, peer.outputs, expected) else "wrong"
-    assert peer.outcome == case.fault, peer.message
+    assert peer.outcome == case.fault, f"{peer.outcome} {peer.message}"
     results, _ = run_on_qnn(model, g.feeds)
     assert agree(case, results, expected), f"{results} is not {expected}"

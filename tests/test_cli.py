@@ -91,6 +91,8 @@ def test_ops():
     assert ops["matmul"]["hvx"] == ["f32", "f16", "q4_0", "q8_0"]
     assert ops["conv"]["hvx"] == ["f32", "u8", "i8", "u16", "i16"]
     assert "i64" in ops["add"]["hvx"] and "i64" not in ops["sin"]["reference"]
+    assert "i64" in ops["add"]["qnn"] and "q4_0" not in ops["add"]["qnn"]
+    assert "i32" in ops["remainder"]["qnn"] and "f32" not in ops["remainder"]["qnn"]
     assert re.search(r"^attention +f32 f16", run(CLI, "ops").stdout, re.MULTILINE)
 
 

@@ -118,8 +118,14 @@ bool hl_case_accepted(const hl_case *c, const char *route) {
     if (hl_graph_create(&layout.graph, NULL) != HL_OK)
         return false;
     hl_case_build(&layout);
-    const bool accepted =
-        layout.output.shape.rank > 0 && hl_route_accepts(route, layout.graph, NULL) == HL_OK;
+    // With no fallback to HVX, QNN answers for itself.
+    hl_options *options = NULL;
+    const bool accepted = layout.output.shape.rank > 0 &&
+                          hl_options_create(&options, NULL) == HL_OK &&
+                          hl_options_set(options, "route", route, NULL) == HL_OK &&
+                          hl_options_set(options, "fallback", "cpu", NULL) == HL_OK &&
+                          hl_options_accept(options, layout.graph, NULL) == HL_OK;
+    hl_options_destroy(options);
     hl_graph_destroy(layout.graph);
     return accepted;
 }

@@ -191,10 +191,11 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
     return changed ? HL_NO_VALUE : w->base;
 }
 
-hl_status hl_sink_views(hl_graph *graph, hl_error *err) {
+static hl_status sink(hl_graph *graph, bool past_enlargements, hl_error *err) {
     waiting *all = hl_zeroed(graph->nodes.count, sizeof *all);
     for (size_t i = graph->nodes.count; all && i-- > 0;) {
         const hl_node *node = &graph->nodes.items[i];
+        all[i].is_viewed |= past_enlargements;
         for (int j = 0; j < HL_MAX_INPUTS; j++)
             if (node->inputs[j] != HL_NO_VALUE)
                 all[node->inputs[j]].is_viewed |=
@@ -205,4 +206,12 @@ hl_status hl_sink_views(hl_graph *graph, hl_error *err) {
     const hl_status status = all ? hl_graph_rebuild(graph, visit, all, err) : hl_fail_memory(err);
     free(all);
     return status;
+}
+
+hl_status hl_sink_views(hl_graph *graph, hl_error *err) {
+    return sink(graph, false, err);
+}
+
+hl_status hl_sink_all_views(hl_graph *graph, hl_error *err) {
+    return sink(graph, true, err);
 }

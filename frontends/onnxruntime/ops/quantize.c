@@ -89,8 +89,26 @@ static ox_tensor quantize(ox_builder *b) {
     return ox_quantize(b, x, scale, parameter(b, 2, &x), ox_output_element(b, 0));
 }
 
+// Whole blocks become an axis along which the scales broadcast, so a route can see them.
+static ox_tensor dequantize_blocks(ox_builder *b, ox_tensor x, int axis, int64_t block) {
+    int64_t dims[HL_MAX_RANK];
+    for (int i = 0; i <= x.rank; i++)
+        dims[i] = i == axis ? x.dims[axis] / block : i == axis + 1 ? block : x.dims[i - (i > axis)];
+    const ox_tensor scale = ox_insert_axis(b, ox_input(b, 1), axis + 1), given = ox_input(b, 2);
+    const ox_tensor zero = given.present ? ox_insert_axis(b, given, axis + 1) : given;
+    const ox_tensor y = ox_dequantize(b, ox_reshape(b, x, x.rank + 1, dims), scale, zero);
+    return ox_reshape_like(b, y, x);
+}
+
 static ox_tensor dequantize(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), scale = parameter(b, 1, &x);
+    const ox_tensor x = ox_input(b, 0), scales = ox_input(b, 1);
+    const int64_t block = ox_int(b, "block_size", 0);
+    if (block > 0 && scales.rank == x.rank && x.rank < HL_MAX_RANK && ox_count(&scales) > 1) {
+        const int axis = ox_axis_attribute(b, 1, x.rank);
+        if (ox_dim(&x, axis) % block == 0 && ox_dim(&x, axis) / block == ox_dim(&scales, axis))
+            return dequantize_blocks(b, x, axis, block);
+    }
+    const ox_tensor scale = parameter(b, 1, &x);
     return ox_dequantize(b, x, scale, parameter(b, 2, &x));
 }
 

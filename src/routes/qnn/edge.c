@@ -43,6 +43,55 @@ bool qn_narrow(void *y, qn_type y_type, const void *x, hl_type x_type, size_t co
     return fits;
 }
 
+// To flip the top bit moves a signed number up by half of its range, and back.
+static void copy_codes(void *y, const void *x, hl_type type, size_t count) {
+    const unsigned top = (unsigned)-hl_wire_least(type);
+    for (size_t i = 0; i < count; i++)
+        if (hl_is_byte(type))
+            ((uint8_t *)y)[i] = (uint8_t)(((const uint8_t *)x)[i] ^ top);
+        else
+            ((uint16_t *)y)[i] = (uint16_t)(((const uint16_t *)x)[i] ^ top);
+}
+
+static size_t offset_of(hl_type type, size_t element) {
+    return (hl_is_blocked(type) ? element / HL_BLOCK : element) * hl_wire_unit_bytes(type);
+}
+
+bool qn_encode(void *y, const qn_form *form, const void *x, hl_type x_type) {
+    const size_t count = (size_t)qn_elements(form);
+    const hl_type type = qn_host_type(form->type);
+    if (!qn_is_coded(form))
+        return qn_narrow(y, form->type, x, x_type, count);
+    if (hl_is_integer(x_type)) {
+        copy_codes(y, x, x_type, count);
+        return true;
+    }
+    for (size_t at = 0; at < count; at += HL_BLOCK) {
+        const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
+        float floats[HL_BLOCK];
+        hl_convert(floats, HL_F32, (const char *)x + offset_of(x_type, at), x_type, n);
+        hl_quantize((char *)y + offset_of(type, at), type, form->quant, floats, n);
+    }
+    return true;
+}
+
+void qn_decode(void *y, hl_type y_type, const void *x, const qn_form *form) {
+    const size_t count = (size_t)qn_elements(form);
+    const hl_type type = qn_host_type(form->type);
+    if (!qn_is_coded(form)) {
+        hl_convert(y, y_type, x, type, count);
+    } else if (hl_is_integer(y_type)) {
+        copy_codes(y, x, y_type, count);
+    } else {
+        for (size_t at = 0; at < count; at += HL_BLOCK) {
+            const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
+            float floats[HL_BLOCK];
+            hl_dequantize(floats, (const char *)x + offset_of(type, at), type, form->quant, n);
+            hl_convert((char *)y + offset_of(y_type, at), y_type, floats, HL_F32, n);
+        }
+    }
+}
+
 bool qn_any_extreme(const uint16_t *halves, size_t count) {
     bool any = false;
     for (size_t i = 0; i < count; i++)

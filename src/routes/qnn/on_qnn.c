@@ -115,7 +115,7 @@ static hl_status convert_inputs(qn_on_qnn *q, void *const *values, hl_error *err
         void *data = values[q->part->values.items[port.access]], *staged = q->staged[port.tensor];
         q->inputs[i] = staged ? staged : data;
         if (!staged ||
-            qn_narrow(staged, form->type, data, load->shape.type, (size_t)qn_elements(form)))
+            qn_encode(staged, form, data, load->shape.type))
             continue;
         if (form->type == QN_F16) {
             warn_of_range(q, QN_WARNING_INPUT, load, "an input is too large, and was clamped");
@@ -138,8 +138,8 @@ static void convert_outputs(const qn_on_qnn *q, void *const *values) {
         const size_t count = (size_t)qn_elements(form);
         if (form->type == QN_F16 && qn_any_extreme(q->staged[port.tensor], count))
             warn_of_range(q, QN_WARNING_OUTPUT, store, "a result may have overflowed");
-        hl_convert(values[q->part->values.items[port.access]], store->shape.type,
-                   q->staged[port.tensor], qn_host_type(form->type), count);
+        qn_decode(values[q->part->values.items[port.access]], store->shape.type,
+                  q->staged[port.tensor], form);
     }
 }
 

@@ -31,7 +31,7 @@ static hl_status rewrite(hl_graph *graph, const qn_target *target, hl_error *err
         {"tabulating angles", hl_tabulate_angles},
         {"sharing values", hl_share_values},
         {"splitting heads", target->single_heads ? hl_split_heads : hl_prune},
-        {"sinking views", hl_sink_views},
+        {"sinking views", hl_sink_all_views},
         {"folding constants", fold_small_constants},
         {"sharing values", hl_share_values},
         {"fusing", hl_fuse},
@@ -41,10 +41,17 @@ static hl_status rewrite(hl_graph *graph, const qn_target *target, hl_error *err
     return hl_run_passes(graph, passes, HL_COUNT(passes), err);
 }
 
+// The host makes floats of a coded tensor, which a chip with no FP16 cannot, or its own integers.
 static qn_id emit_store(qn_emitter *e, const hl_node *node) {
-    const qn_id x = qn_held(e, node->inputs[0]);
-    const bool are_codes = hl_is_integer(qn_node_at(e, node->inputs[0]).shape.type);
-    qn_output(e, are_codes ? x : qn_dequantized(e, x), node->access);
+    const hl_value value = node->inputs[0];
+    const hl_type type = qn_node_at(e, value).shape.type;
+    qn_id x = qn_held(e, value);
+    const qn_form form = qn_form_of(e, x);
+    if (qn_is_coded(&form) && type != node->shape.type)
+        x = hl_is_integer(type)               ? qn_integers(e, value)
+            : hl_is_integer(node->shape.type) ? qn_floats(e, value)
+                                              : x;
+    qn_output(e, x, node->access);
     return 0;
 }
 

@@ -101,7 +101,7 @@ qn_id qn_indices(qn_emitter *e, hl_value indices, int64_t bound);
 // The run fails unless each magnitude in x, of QN_I32, is below `bound`.
 void qn_require_below(qn_emitter *e, qn_id x, int64_t bound);
 
-// --- quantized.c ---
+// --- codings.c, quantized.c and coded.c ---
 
 // Finds what each value ends up coded as. The result is freed with free().
 struct qn_codings *qn_find_codings(const qn_emitter *e);
@@ -110,6 +110,9 @@ qn_form qn_form_of_load(const qn_emitter *e, hl_value load);
 // Writes a quantisation, a dequantisation, or an op that can work on coded tensors. Gives false,
 // having done nothing, for a node that is left to the functions below.
 bool qn_emit_quantized(qn_emitter *e, const hl_node *node, qn_id *out_result);
+
+// QN_I32 from a coded tensor that holds integers of `type`.
+qn_id qn_integers_of_codes(qn_emitter *e, qn_id x, hl_type type);
 
 // --- One for each op ---
 
@@ -121,7 +124,7 @@ qn_op_fn qn_emit_cast, qn_emit_unary, qn_emit_binary, qn_emit_clamp, // elementw
 qn_op_fn qn_emit_reduce, qn_emit_scan, qn_emit_top_k;           // lines.c
 qn_op_fn qn_emit_rms_norm, qn_emit_layer_norm, qn_emit_softmax; // rows.c
 qn_op_fn qn_emit_matmul;                                        // matmul.c
-qn_op_fn qn_emit_conv, qn_emit_pool, qn_emit_resample;          // images.c
+qn_op_fn qn_emit_conv, qn_emit_pool, qn_emit_resample;          // conv.c, pool.c, resample.c
 qn_op_fn qn_emit_rope, qn_emit_attention;                       // attention.c
 qn_op_fn qn_emit_block_matmul; // blocks.c: with constant weights of Q4_0 or Q8_0, and no addend.
 

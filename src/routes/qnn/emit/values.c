@@ -56,8 +56,7 @@ qn_id qn_input(qn_emitter *e, hl_value load, qn_form form) {
 static qn_id converted(qn_emitter *e, qn_id x, hl_type meant, qn_type type) {
     const qn_form form = qn_form_of(e, x);
     if (qn_is_coded(&form) && hl_is_integer(meant))
-        return qn_decline(e, "QNN cannot use a quantised tensor as plain integers; dequantise it "
-                             "first, with the same scale and zero");
+        x = qn_integers_of_codes(e, x, meant);
     x = qn_dequantized(e, x);
     const qn_type has = qn_form_of(e, x).type;
     if (has == type)

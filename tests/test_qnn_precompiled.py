@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +148,47 @@ def test_nodes_that_share_a_context_with_another_between_them(tmp_path, embed):
     np.testing.assert_allclose(outputs[0], split.outputs[0], atol=1e-2)
     for ours, theirs in zip(outputs[1:], split.outputs[1:], strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
-    fails(split.edited(main_context=0), "no other node holds a context")
+    fails(split.edited(main_context=0), "no other node's context has a graph of this name")
+    shared, _ = run_ours(split.path, split.feeds, weight_sharing=True)
+    assert all(np.array_equal(a, b) for a, b in zip(shared, outputs, strict=True))
+
+
+def test_a_node_finds_its_graph_past_another_main_node(tmp_path, embedded):
+    """That one's only graph has ports of the same sizes, so QNN would gladly run it."""
+    text = "g (float[2, 8] u) => (float[2, 8] z) { a = Relu(u)  x = Sinh(a)  z = Neg(x) }"
+    model = Compiled(tmp_path, text, {"u": X["x"]}, embed=True).edited()
+    first, _, last = model.graph.node
+    last.input[0] = "y"
+    middle = embedded.edited()
+    middle.graph.node[0].input[0] = first.output[0]
+    model.graph.node[1].CopyFrom(middle.graph.node[0])
+    model.graph.value_info.extend(middle.graph.output)
+    (z,), report = run_ours(model, {"u": X["x"]})
+    assert routes(report) == [(CONTEXT, "qnn")] * 3
+    np.testing.assert_allclose(z, -(np.maximum(X["x"], 0) @ WEIGHTS["w"]), atol=1e-2)
+
+
+def test_ports_of_one_size_keep_their_places(tmp_path):
+    text = """g (float[2, 8] c, float[2, 8] a, float[2, 8] b)
+        => (float[2, 8] r, float[2, 8] p, float[2, 8] q) {
+        q = Sub(b, a)  r = Div(q, c)  p = Sub(r, b)
+    }"""
+    feeds = {name: X["x"] + 5 * (i + 1) for i, name in enumerate("abc")}
+    ports = Compiled(tmp_path, text, feeds, embed=True)
+    ports.check(run_on_qnn(ports.path, feeds)[0])
+
+
+def test_threads_share_a_session(embedded):
+    session = our_session(embedded.path)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda i: session.run(None, {"x": X["x"] * 2**i})[0], range(8)))
+    for i, y in enumerate(results):
+        np.testing.assert_array_equal(y, embedded.outputs[0] * 2**i)
+
+
+def test_the_simulator_lacks_contexts_for_several_chips(tmp_path):
+    several = Compiled(tmp_path, PLAIN, None, True, soc_model="57,69", htp_arch="75,79")
+    fails(several.path, "it is for several chips")
 
 
 def test_quantisation_outside_the_context(tmp_path):
@@ -217,8 +258,8 @@ def test_a_port_of_another_size_than_the_contexts_is_an_error(embedded, port, si
     (value,) = getattr(model.graph, port)
     value.CopyFrom(helper.make_tensor_value_info(value.name, onnx.TensorProto.FLOAT, [size, 8]))
     x = np.zeros((size if port == "input" and size != "N" else 2, 8), np.float32)
-    with pytest.raises(Exception, match="hexlift: "):
-        run_ours(model, {"x": x})
+    with pytest.raises(Exception, match="hexlift: .*; declare the"):
+        our_session(model).run(None, {"x": x})
 
 
 def test_the_commands(beside):

@@ -139,40 +139,36 @@ static hl_status list_ports(partition *p, ox_value *const *values, int count,
     return HL_OK;
 }
 
+// Leaves *out_found false, and does no more, if another node's context lacks the graph.
 static hl_status load_from(partition *p, const ox_session *session, const OrtGraph *holder,
-                           hl_precompiled graph, hl_error *err) {
+                           bool is_own, hl_precompiled graph, bool *out_found, hl_error *err) {
     ox_arena arena = {0};
     hl_status status = ox_read_context(&arena, holder, ox_precompiled_node(holder),
                                        session->context_file_path, &graph, err);
+    *out_found = status == HL_OK && (is_own || ox_context_mentions_graph(&graph));
     if (status != HL_OK)
         status = blame(p, status, err);
-    else if (session->backend)
+    else if (*out_found && session->backend)
         status = hl_plan_create_precompiled(session->backend, &graph, &p->plan, err);
     ox_arena_release(&arena);
     return status;
 }
 
-// A node does not say which main node holds its graph. Qualcomm's provider writes that one first,
-// so the nearest before it is tried first, and if none will do, its error counts.
+// A node does not say which main node holds its graph. It is most likely the nearest before it.
 static hl_status load(partition *p, const ox_session *session, const OrtGraph *const *partitions,
                       size_t count, size_t index, const hl_precompiled *graph, hl_error *err) {
-    hl_status first = HL_OK;
-    for (size_t back = 0; back < count; back++) {
+    bool found = false;
+    for (size_t back = 0; back < count && !found; back++) {
         const OrtGraph *holder = partitions[(index + count - back) % count];
         const OrtNode *node = ox_precompiled_node(holder);
-        if (!node || !ox_is_main_context(node))
-            continue;
-        hl_error later;
-        const hl_status status = load_from(p, session, holder, *graph, first ? &later : err);
-        if (status == HL_OK || back == 0)
-            return status;
-        first = first ? first : status;
+        if (node && ox_is_main_context(node))
+            OX_TRY(load_from(p, session, holder, back == 0, *graph, &found, err));
     }
-    if (first != HL_OK)
-        return first;
+    if (found)
+        return HL_OK;
     return ox_error(err, HL_INVALID,
-                    OP " '%.200s': main_context is 0, and no other node holds a context; use the "
-                       "whole model as it was compiled",
+                    OP " '%.200s': main_context is 0, and no other node's context has a graph of "
+                       "this name; use the whole model as it was compiled",
                     graph->name);
 }
 

@@ -1,11 +1,15 @@
 #include "frontends/onnxruntime/qnn_context.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define COMPATIBILITY_KEY "ep_compatibility_info."
 
@@ -200,4 +204,22 @@ hl_status ox_read_context(ox_arena *arena, const OrtGraph *graph, const OrtNode 
     OX_TRY_ORT(ort->Graph_GetModelPath(graph, &model), err);
     out->context_path = real;
     return find_file(*model ? model : other_path, text, real, err);
+}
+
+bool ox_context_mentions_graph(const hl_precompiled *graph) {
+    const size_t length = strlen(graph->name) + 1;
+    if (!graph->context_path)
+        return memmem(graph->context, graph->context_bytes, graph->name, length) != NULL;
+    const int fd = open(graph->context_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    struct stat info;
+    const size_t bytes = fstat(fd, &info) == 0 ? (size_t)info.st_size : 0;
+    void *data = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (data == MAP_FAILED)
+        return false;
+    const bool found = memmem(data, bytes, graph->name, length) != NULL;
+    munmap(data, bytes);
+    return found;
 }

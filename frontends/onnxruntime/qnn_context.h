@@ -19,4 +19,8 @@ hl_status ox_read_context_needs(ox_arena *arena, const OrtGraph *graph, const Or
 hl_status ox_read_context(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
                           const char *other_path, hl_precompiled *out, hl_error *err);
 
+// Whether the graph's name is anywhere in its context. Qualcomm's provider runs a context's only
+// graph whatever name it is asked for, so it cannot be left to find that this is the wrong one.
+bool ox_context_mentions_graph(const hl_precompiled *graph);
+
 #endif

@@ -27,6 +27,7 @@ typedef struct hl_precompiled {
     size_t context_bytes;
     const char *context_path;
 
+    // All of the graph's, in its order. QNN checks only their sizes, and only when it runs.
     const hl_precompiled_port *inputs, *outputs;
     size_t input_count, output_count;
 

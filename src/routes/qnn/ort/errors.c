@@ -28,6 +28,8 @@ static const struct cause {
     {0, "BACKEND_ERROR_CANNOT_INITIALIZE", HL_UNAVAILABLE, "the backend finds no hardware",
      "backend=gpu needs an Adreno with its OpenCL driver, and backend=htp a Hexagon NPU"},
     {0, "context binary info", HL_UNAVAILABLE, "it is damaged, or from a newer QNN", COMPILE_AGAIN},
+    {0, "data size does not match", HL_INVALID, "an input or output is not of its compiled size",
+     "declare the types and shapes that the graph was compiled with"},
     {0, "SSR", HL_DEVICE_FAILED, "the DSP crashed and was restarted", "create the session again"},
     {0, "bad_alloc", HL_NO_MEMORY, "the host is out of memory", "use a smaller model"},
     {1000, "COMMON_ERROR_NOT_SUPPORTED", HL_UNAVAILABLE, "this chip or release lacks a feature",

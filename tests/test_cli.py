@@ -92,7 +92,7 @@ def test_ops():
     assert ops["conv"]["hvx"] == ["f32", "u8", "i8", "u16", "i16"]
     assert "i64" in ops["add"]["hvx"] and "i64" not in ops["sin"]["reference"]
     assert "i64" in ops["add"]["qnn"] and "q4_0" not in ops["add"]["qnn"]
-    assert "i32" in ops["remainder"]["qnn"] and "f32" not in ops["remainder"]["qnn"]
+    assert "i32" in ops["pow"]["qnn"] and "u8" not in ops["pow"]["qnn"]
     assert re.search(r"^attention +f32 f16", run(CLI, "ops").stdout, re.MULTILINE)
 
 

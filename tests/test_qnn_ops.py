@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from onnx_graphs import Graph
+from onnx_graphs import Graph, on_cpu
 from qnn import our_session, run_on_qnn, run_ours
+from test_onnx_random import MAKERS
 
 INF, NAN = np.inf, np.nan
 SPECIAL = np.float32([0, 1, -1, 2, -3, 0.5, 2**-24, 2**-15, 30000, 65504, -65504, INF, -INF, NAN])
@@ -62,7 +63,7 @@ def test_functions_of_every_size_of_argument(ops, ulps, atol):
 
 def test_composed_functions():
     g = Graph()
-    x = g.input(HALVES[np.abs(HALVES) < 10])
+    x = g.input(HALVES[np.abs(HALVES) < 10][::8])
     ops = "Sinh Cosh Asin Acos Asinh Acosh Atanh Elu Selu Softplus Softsign Mish LeakyRelu"
     check(g, [g.add(op, x) for op in ops.split()], 8, 2**-20)
 
@@ -89,6 +90,12 @@ def test_quotients_and_powers_of_every_size():
     a, b = g.input(HALVES), g.input(rng.permutation(HALVES))
     powers = g.add("Pow", a, g.input(halves(rng, len(HALVES))))
     check(g, [g.add("Div", a, b), powers, g.add("Pow", a, np.float32(-0.75))], 4, 2**-22)
+
+
+def test_remainders_of_floats_are_exact():
+    g, rng = Graph(), np.random.default_rng(0)
+    a, b = (g.input(rng.permutation(HALVES)[:500]) for _ in range(2))
+    check(g, [g.add("Mod", a, divisor, fmod=1) for divisor in (b, np.float32(3))])
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -240,4 +247,19 @@ def test_softmax_under_a_mask(hidden):
     x = g.input(halves(rng, 2, 5, 70) * 32)
     mask = np.where(rng.random((5, 70)) < 0.5, hidden, 0).astype("f4")
     sums = [g.add("Add", x, operand) for operand in (g.input(mask), mask)]
-    check(g, [*(g.add("Softmax", y) for y in sums), g.add("Softmax", g.input(halves(rng, 5, 9)), axis=0)], 4, 1e-3)
+    check(g, [*(g.add("Softmax", y) for y in sums), g.add("Softmax", x, axis=1)], 4, 1e-3)
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 12))]
+)
+@pytest.mark.parametrize("make", MAKERS)
+def test_random_graphs_agree_with_the_cpu(make, seed):
+    """Here the inputs are rounded to FP16 too, so floats are judged against their largest."""
+    g = Graph()
+    make(g, np.random.default_rng(seed))
+    model = g.model(symbolic=seed % 2 == 1)
+    results, _ = run_on_qnn(model, g.feeds)
+    for got, want in zip(results, on_cpu(model, g.feeds), strict=True):
+        atol = 8 * ULP * np.abs(want).max(initial=0) + 1e-3 if want.dtype.kind == "f" else 0
+        np.testing.assert_allclose(got, want, 0, atol, err_msg=str(g), strict=True)

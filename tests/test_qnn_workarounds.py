@@ -9,6 +9,8 @@ from qnn_workarounds import Workaround, check_workaround, each
 INF, NAN = np.inf, np.nan
 f16, i32 = np.float16, np.int32
 LARGE = 2**26
+LOGITS = f16(1000 + np.arange(350).reshape(5, 70) % 9)
+FIVE_AXES = np.arange(32, dtype="i4").reshape([2] * 5)
 
 
 def op(name, *inputs, constants=(), **attributes):
@@ -20,16 +22,17 @@ def half_of_log(g):
 
 
 def hidden_by_mask(g):
-    x, mask = g.input(np.float32([[65000, -2000, 0]])), g.input(np.float32([[-INF, 0, -INF]]))
+    x, mask = g.input(f16([[65000, -2000, 0]])), g.input(f16([[-INF, 0, -INF]]))
     g.add("Softmax", g.add("Add", x, mask))
 
 
 def repeated_truths(g):
-    g.add("Expand", g.add("Less", g.input(f16([[1, -1]])), f16(0)), [3, 2])
+    g.add("Expand", g.add("Less", g.input(f16([[1, -1]])), f16(0)), [2] * 5)
 
 
-def peak_at(index):
-    return (np.arange(70001) == index).astype("f2")[None]
+def argmax_of_a_long_row(g):
+    rows = (np.arange(70001) == [[69999], [5]]).astype("f2")
+    g.add("Cast", g.add("ArgMax", g.input(rows), axis=1), to=TensorProto.INT32)
 
 
 def scatter(reduction, dtype):
@@ -39,7 +42,7 @@ def scatter(reduction, dtype):
 
 COMMON = [
     Workaround("exp of a very negative number", "wrong", op("Exp", -f16(np.arange(90, 9000, 7)))),
-    Workaround("a large divisor", "wrong", op("Div", f16([60000]), f16([30000]))),
+    Workaround("a large divisor", "wrong", op("Div", f16([60000, 1]), f16([30000, 1]))),
     Workaround("ties in top k", "wrong", op("TopK", f16([[1, 1, 1]]), constants=[[2]], outputs=2)),
     Workaround("erf", "refused", op("Erf", f16([-1, 0.25, 3]))),
     Workaround("a float32 infinity", "wrong", op("Neg", np.float32([INF, NAN]))),
@@ -58,11 +61,13 @@ RARE = [
     Workaround("a divisor of 0", "wrong", op("Div", f16([1, 0]), f16([0, 0]))),
     Workaround("a tiny divisor", "wrong", op("Div", f16([1e-5]), f16([1e-5]))),
     Workaround("pow at its edges", "wrong", op("Pow", f16([0, 0.5, 100]), f16([0, 200, 30]))),
+    Workaround("a remainder of floats", "refused", op("Mod", f16([7, 8]), f16([3, 3]), fmod=1)),
     Workaround("min of a NaN", "wrong", op("Min", f16([NAN]), f16([1]))),
     Workaround("a mask beside a large logit", "wrong", hidden_by_mask),
+    Workaround("softmax of large logits", "wrong", op("Softmax", LOGITS, axis=0)),
     Workaround("a long running sum", "wrong", op("CumSum", f16([1] * 5000), constants=[i32(0)])),
     Workaround("a product", "refused", op("ReduceProd", f16([2, 3, 4]))),
-    Workaround("argmax of a long row", "wrong", op("ArgMax", peak_at(69999), axis=1)),
+    Workaround("argmax of a long row", "wrong", argmax_of_a_long_row),
     Workaround("argmax of a NaN", "wrong", op("ArgMax", f16([[1, NAN, 2]]), axis=1)),
     Workaround("argmax of integers", "wrong", op("ArgMax", i32([[LARGE, LARGE + 1]]), axis=1)),
     Workaround("a sum of integers", "wrong", op("ReduceSum", i32([[LARGE, 1]]), constants=[[1]])),
@@ -74,9 +79,9 @@ RARE = [
     Workaround("a cast that wraps", "wrong", op("Cast", i32([300]), to=TensorProto.UINT8)),
     Workaround("a cast that overflows", "wrong", op("Cast", i32([70000]), to=TensorProto.FLOAT16)),
     Workaround("repeated truths", "refused", repeated_truths),
-    Workaround("tiled integers", "refused", op("Tile", i32([1, 2]), constants=[[2]])),
+    Workaround("tiled integers", "refused", op("Tile", FIVE_AXES, constants=[[2] * 5])),
     Workaround("padded integers", "refused", op("Pad", i32([1, 2]), constants=[[1, 1]])),
-    Workaround("integers in five axes", "refused", op("Transpose", np.ones([2] * 5, "i4"))),
+    Workaround("integers in five axes", "refused", op("Transpose", FIVE_AXES)),
     Workaround("seven axes", "refused", op("Transpose", f16(np.arange(128)).reshape([2] * 7))),
     Workaround("negative indices", "wrong", op("GatherElements", f16([1, 2, 3]), i32([-1, -2]))),
     Workaround("a scatter that adds floats", "refused", scatter("add", "f2")),

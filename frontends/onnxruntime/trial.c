@@ -61,6 +61,17 @@ static bool is_known_exactly(const ox_node *node) {
     return true;
 }
 
+// A route may drop the work whose result goes nowhere.
+static void store_outputs(ox_builder *b, const ox_node *node) {
+    for (int i = 0; ox_ok(b) && i < node->output_count; i++) {
+        if (!node->outputs[i] || !ox_needs_value(b, &b->outputs[i]))
+            continue;
+        const hl_shape shape = ox_graph_shape(&b->outputs[i]);
+        const hl_memory memory = hl_dense_memory(NULL, 0, &shape);
+        hl_graph_store(b->graph, &memory, b->outputs[i].value);
+    }
+}
+
 static hl_status translate_alone(ox_builder *b, const ox_node *node, const hl_options *options,
                                  hl_error *reason) {
     OX_TRY(ox_builder_start(b, reason));
@@ -69,6 +80,7 @@ static hl_status translate_alone(ox_builder *b, const ox_node *node, const hl_op
         if (node->inputs[i])
             b->inputs[i] = stand_in(b, node->inputs[i]);
     ox_translate_node(b);
+    store_outputs(b, node);
     *reason = b->error;
     return ox_ok(b) ? hl_options_accept(options, b->graph, reason) : b->status;
 }

@@ -25,13 +25,14 @@ static ox_tensor reflected(ox_builder *b, const sampling *s, ox_tensor at, doubl
     return ox_from(b, HL_SUB, low + span, ox_unary(b, HL_ABS, ox_with(b, HL_SUB, at, span)));
 }
 
-// Keys' cubic, with a = -0.75, for distances from 0 to 2.
+// Keys' cubic, with a = -0.75, for distances from 0 to 2. As products, its parts do not cancel.
 static ox_tensor cubic(ox_builder *b, ox_tensor d) {
-    ox_tensor near = ox_with(b, HL_SUB, ox_scale(b, d, 1.25), 2.25);
-    near = ox_with(b, HL_ADD, ox_mul(b, ox_mul(b, near, d), d), 1);
-    ox_tensor far = ox_with(b, HL_ADD, ox_mul(b, ox_with(b, HL_SUB, d, 5), d), 8);
-    far = ox_scale(b, ox_with(b, HL_SUB, ox_mul(b, far, d), 4), -0.75);
-    return ox_select(b, ox_with(b, HL_LESS_EQUAL, d, 1), near, far);
+    const ox_tensor slope = ox_with(b, HL_SUB, ox_scale(b, d, 1.25), 1);
+    const ox_tensor near = ox_with(b, HL_SUB, ox_mul(b, slope, d), 1);
+    const ox_tensor rest = ox_with(b, HL_SUB, d, 2);
+    const ox_tensor far = ox_scale(b, ox_mul(b, rest, rest), -0.75);
+    const ox_tensor factor = ox_select(b, ox_with(b, HL_LESS_EQUAL, d, 1), near, far);
+    return ox_mul(b, factor, ox_with(b, HL_SUB, d, 1));
 }
 
 static taps axis_taps(ox_builder *b, const sampling *s, ox_tensor grid, double size) {

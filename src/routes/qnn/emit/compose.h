@@ -43,6 +43,7 @@ qn_id qn_repeat(qn_emitter *e, qn_id x, const int64_t *dims);        // Its axes
 
 qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x);
 qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b);
+qn_id qn_remainder(qn_emitter *e, qn_id a, qn_id b, double least_divisor); // 0 if not known.
 qn_id qn_power(qn_emitter *e, qn_id a, qn_id b);
 // Add and Mul that also take infinities and NaNs, at the cost of ten more ops.
 qn_id qn_add_unbounded(qn_emitter *e, qn_id a, qn_id b);

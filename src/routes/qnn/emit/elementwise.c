@@ -134,7 +134,7 @@ static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     case HL_POW:
         return qn_power(e, a, b);
     case HL_REMAINDER:
-        return qn_decline(e, "QNN has no exact remainder of floats; use fallback=hvx");
+        return qn_remainder(e, a, b, qn_least_magnitude(e, node->inputs[1]));
     default:
         return qn_apply(e, plain_ops[node->kind], a, b);
     }

@@ -213,6 +213,23 @@ qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b) {
     return qn_where(e, regular, y, limit);
 }
 
+// Long division, in which each step is exact: it takes away at least half of what is left.
+qn_id qn_remainder(qn_emitter *e, qn_id a, qn_id b, double least_divisor) {
+    if (e->target->floats == QN_F32)
+        return qn_decline(e, "QNN has no exact remainder of float32; use precision=fp16");
+    enum { MOST_STEPS = 40 }; // From 2^-24 to 2^15.
+    const int steps = 16 - ilogb(fmin(fmax(least_divisor, 0x1p-24), 0x1p15));
+    qn_id multiples[MOST_STEPS] = {qn_map(e, "Abs", b)}, rest = qn_map(e, "Abs", a);
+    for (int i = 1; i < steps; i++)
+        multiples[i] = qn_with(e, "Mul", multiples[i - 1], 2);
+    for (int i = steps; i-- > 0;)
+        rest = qn_where(e, qn_apply(e, "LessOrEqual", multiples[i], rest),
+                        qn_apply(e, "Sub", rest, multiples[i]), rest);
+    const qn_id defined = qn_apply(e, "And", is_finite(e, a), qn_with(e, "Greater", multiples[0], 0));
+    rest = qn_where(e, qn_with(e, "Less", a, 0), qn_map(e, "Neg", rest), rest);
+    return qn_where(e, defined, rest, qn_number(e, rest, NAN));
+}
+
 // QNN's is right only for a base that is finite and not 0, and a result near FP16's range.
 qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
     if (e->target->floats == QN_F32)

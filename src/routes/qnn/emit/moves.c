@@ -30,23 +30,15 @@ qn_id qn_take(qn_emitter *e, qn_id x, qn_id indices, uint32_t axis) {
                   {qn_int("axis", axis)});
 }
 
-// The plugin's Expand multiplies by a constant of the result's size, and takes no truths. Its Tile
-// takes no integers.
+// The plugin's Expand would multiply by a constant of the result's size.
 qn_id qn_repeat(qn_emitter *e, qn_id x, const int64_t *dims) {
-    const qn_form form = qn_form_of(e, x);
-    const bool tiles = form.type != QN_I32 && form.type != QN_BOOL;
-    int64_t counts[HL_MAX_RANK];
-    bool any = false;
-    for (uint32_t axis = 0; axis < form.rank; axis++) {
-        counts[axis] = dims[axis] / form.dims[axis];
-        any |= counts[axis] > 1;
-        if (!tiles && counts[axis] > 1)
-            x = qn_take(e, x, qn_iota(e, 1, 0, counts[axis], 0), axis);
-    }
-    if (!tiles || !any)
+    const qn_form form = qn_form_of(e, x), result = qn_like(e, x, form.rank, dims);
+    if (!x || qn_elements(&result) == qn_elements(&form))
         return x;
-    const qn_id repeats = qn_list(e, form.rank, counts);
-    return QN_ADD(e, qn_like(e, x, form.rank, dims), "Tile", {x, repeats});
+    int64_t counts[HL_MAX_RANK];
+    for (uint32_t axis = 0; axis < form.rank; axis++)
+        counts[axis] = dims[axis] / form.dims[axis];
+    return QN_ADD(e, result, "Tile", {x, qn_list(e, form.rank, counts)});
 }
 
 static uint32_t count_inputs(const hl_node *node) {

@@ -1,4 +1,4 @@
-// Norms and softmax. Each is one op of QNN's, which sums in FP32: composed, they overflow FP16.
+// Norms and softmax. Each rests on QNN's own op, which sums in FP32: composed, they overflow FP16.
 #include <math.h>
 
 #include "src/routes/qnn/emit/compose.h"
@@ -55,5 +55,7 @@ qn_id qn_emit_softmax(qn_emitter *e, const hl_node *node) {
         const double hidden = e->target->floats == QN_F16 ? -65504 : -INFINITY;
         x = qn_where(e, qn_with(e, "LessOrEqual", mask, hidden), mask, qn_apply(e, "Add", x, mask));
     }
+    // QNN's may scale each row before it takes off the greatest, which rounds large logits again.
+    x = qn_apply(e, "Sub", x, qn_reduce_floats(e, HL_MAX, x, node->shape.rank - 1));
     return QN_ADD(e, qn_form_of(e, x), "Softmax", {x}, {qn_int("axis", -1)});
 }

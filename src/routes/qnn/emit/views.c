@@ -33,10 +33,10 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-// QNN transposes no integers in five axes, and ONNX Runtime moves a transposition past its
-// neighbours, so none of those may have five.
+// QNN transposes and repeats only floats in five axes. ONNX Runtime moves a transposition past its
+// neighbours, so those may not have five either.
 static uint32_t rank_limit(const qn_emitter *e, qn_id x) {
-    return qn_form_of(e, x).type == QN_I32 ? QN_MAX_RANK - 1 : QN_MAX_RANK;
+    return qn_form_of(e, x).type == e->target->floats ? QN_MAX_RANK : QN_MAX_RANK - 1;
 }
 
 static walk walk_of(const hl_node *view, bool merged) {

@@ -40,7 +40,7 @@ def _describe(writer):
 
 
 def write(path, frequency_factors=False):
-    """Queries and keys are large enough for positions to matter, and logits for the top token to."""
+    """Queries and keys are large enough for positions to matter, and logits for KL to show it."""
     random = np.random.default_rng(1)
     writer = gguf.GGUFWriter(path, "llama")
     _describe(writer)

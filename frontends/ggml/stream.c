@@ -62,8 +62,8 @@ static hl_status plan_nodes(hl_backend *backend, const struct ggml_cgraph *cgrap
     return status;
 }
 
-// The scheduler builds a graph where its last one was, whose id is then never seen again. That one's
-// plans go only once the new ones are made, as they may have compiled graphs in common.
+// The scheduler builds a graph where its last one was, whose id is then never seen again. That
+// one's plans go only once the new ones are made, as they may have compiled graphs in common.
 static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *kept, hl_error *err) {
     const hl_ggml_device *device = s->device;
     const size_t most = device->op_by_op ? (size_t)cgraph->n_nodes : 1;

@@ -12,7 +12,8 @@ bool hl_ggml_computes(const struct ggml_tensor *node);
 // Adds a slice of a ggml graph, whose tensors are all in our buffers, to an empty graph.
 hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, hl_error *err);
 
-// Whether the options' route takes a node, which need not have any memory yet. If not, `err` has the reason.
+// Whether the options' route takes a node, which need not have any memory yet. If not, `err` has
+// the reason.
 hl_status hl_ggml_check(const hl_options *options, const struct ggml_tensor *node, hl_error *err);
 
 #endif

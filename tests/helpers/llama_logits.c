@@ -1,9 +1,9 @@
-// Usage: llama_logits [-p PROMPT] [-f POSITION] [-s SEQUENCES] [-c CONTEXT] MODEL TOKENS BATCH
-//                     on|off OUTPUT
+// Usage: llama_logits [-p PROMPT] [-f POSITION] [-s SEQUENCES] [-c CONTEXT] [-k TYPE]
+//                     MODEL TOKENS BATCH on|off OUTPUT
 // Feeds a fixed text to a model, BATCH tokens at a time, with flash attention on or off, and writes
 // the logits after each token as float32. Without GGML_BACKEND_PATH it runs on the CPU.
 // The first batch has PROMPT tokens, from POSITION on. Each further sequence starts a token later
-// in the text, and has a context of its own.
+// in the text, and has a context of its own. TYPE is ggml's number for the type of the keys.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@
 enum { MOST_TOKENS = 1024 };
 
 typedef struct job {
-    int tokens, batch, prompt, position, sequences, context;
+    int tokens, batch, prompt, position, sequences, context, key_type;
 } job;
 
 static const char text[] =
@@ -62,20 +62,22 @@ static int number(const char *digits) {
 }
 
 static bool read_flags(int argc, char **argv, job *j) {
-    for (int flag; (flag = getopt(argc, argv, "p:f:s:c:")) != -1;) {
+    for (int flag; (flag = getopt(argc, argv, "p:f:s:c:k:")) != -1;) {
         if (flag == '?')
             return false;
         *(flag == 'p'   ? &j->prompt
           : flag == 'f' ? &j->position
           : flag == 's' ? &j->sequences
-                        : &j->context) = number(optarg);
+          : flag == 'c' ? &j->context
+                        : &j->key_type) = number(optarg);
     }
     return true;
 }
 
 int main(int argc, char **argv) {
-    job j = {.sequences = 1, .context = 256};
-    FILE *out = read_flags(argc, argv, &j) && argc - optind == 5 ? fopen(argv[argc - 1], "wb") : NULL;
+    job j = {.sequences = 1, .context = 256, .key_type = GGML_TYPE_F16};
+    FILE *out =
+        read_flags(argc, argv, &j) && argc - optind == 5 ? fopen(argv[argc - 1], "wb") : NULL;
     if (!out)
         return 2;
     argv += optind;
@@ -86,6 +88,7 @@ int main(int argc, char **argv) {
     struct llama_context_params parameters = llama_context_default_params();
     parameters.n_ctx = (uint32_t)(j.context * j.sequences);
     parameters.n_seq_max = (uint32_t)j.sequences;
+    parameters.type_k = (enum ggml_type)j.key_type;
     parameters.n_threads = parameters.n_threads_batch = 2;
     parameters.flash_attn_type =
         strcmp(argv[3], "on") == 0 ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;

@@ -140,7 +140,32 @@ static hl_value bind_weights(hl_rebuild *r, hl_value old) {
                : zeros(r->graph, &node->shape);
 }
 
+// Indices that are loaded only to be reshaped and used by a store are loaded in that shape. So a
+// store of rows that is a graph of its own is the host's work alone.
+static hl_status load_indices_as_used(hl_graph *graph, hl_error *err) {
+    uint32_t *uses = hl_graph_count_uses(graph);
+    if (!uses)
+        return hl_fail_memory(err);
+    hl_node *nodes = graph->nodes.items;
+    for (hl_node *store = nodes; store < nodes + graph->nodes.count; store++) {
+        const hl_node *view = store->op == HL_OP_STORE_ROWS ? &nodes[store->inputs[1]] : NULL;
+        if (!view || view->op != HL_OP_VIEW || view->offset != 0 || uses[store->inputs[1]] != 1)
+            continue;
+        hl_node *load = &nodes[view->inputs[0]];
+        if (load->op != HL_OP_LOAD || !hl_is_dense_access(load) || uses[view->inputs[0]] != 1)
+            continue;
+        load->shape = view->shape;
+        for (uint32_t axis = 0; axis < HL_MAX_RANK; axis++)
+            load->strides[axis] = view->strides[axis] * hl_wire_unit_bytes(load->shape.type);
+        store->inputs[1] = view->inputs[0];
+    }
+    free(uses);
+    return HL_OK;
+}
+
 hl_status qn_bind(hl_graph *graph, const hl_access *accesses, hl_error *err) {
+    HL_TRY(load_indices_as_used(graph, err));
+    HL_TRY(hl_prune(graph, err));
     bool *is_weights = find_weights(graph);
     const hl_status status =
         is_weights ? hl_graph_rebuild(graph, bind_weights, &(binder){accesses, is_weights}, err)

@@ -6,7 +6,8 @@
 
 #include "src/routes/qnn/storage.h"
 
-// Remembers where a graph is bound, and its weights, so that they are hashed again only after a write. NULL is empty.
+// Remembers where a graph is bound, and its weights, so that they are hashed again only after a
+// write. NULL is empty.
 typedef struct qn_weights_memo qn_weights_memo;
 void qn_weights_memo_destroy(qn_weights_memo *memo);
 

@@ -159,7 +159,8 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
 hl_status qn_forward_rows(hl_graph *graph, const hl_access *accesses, hl_error *err) {
     const size_t count = graph->nodes.count;
     hl_value *stores = qn_find_row_stores(graph);
-    forwarder f = {accesses, hl_zeroed(count, sizeof(hl_value)), hl_zeroed(count, sizeof(hl_value))};
+    forwarder f = {accesses, hl_zeroed(count, sizeof(hl_value)),
+                   hl_zeroed(count, sizeof(hl_value))};
     const bool ok = stores && f.next && f.forwarded;
     for (hl_value i = (hl_value)count; ok && i-- > 0;) {
         if (stores[i] != HL_NO_VALUE) {

@@ -1,63 +1,36 @@
 // RoPE and attention, for which QNN has no ops of its own.
 #include <math.h>
 
-#include "src/routes/qnn/emit/emitter.h"
-
-static qn_id combine(qn_emitter *e, const char *op, qn_id a, qn_id b) {
-    return QN_ADD(e, qn_form_of(e, a), op, {a, b});
-}
-
-static qn_id slice_channels(qn_emitter *e, qn_id x, int64_t first, int64_t end) {
-    qn_form form = qn_form_of(e, x);
-    const int64_t axis = form.rank - 1;
-    if (first == 0 && end == form.dims[axis])
-        return x;
-    form.dims[axis] = end - first;
-    return QN_ADD(e, form, "Slice",
-                  {x, qn_list(e, 1, &first), qn_list(e, 1, &end), qn_list(e, 1, &axis)});
-}
+#include "src/routes/qnn/emit/compose.h"
 
 static void fill_neighbours(const hl_tensor *source, const qn_form *form, void *data) {
     for (int32_t i = 0; i < form->dims[0]; i++)
         ((int32_t *)data)[i] = i ^ 1;
 }
 
-static qn_id partners(qn_emitter *e, hl_rope_pairs pairs, qn_id x) {
-    const qn_form form = qn_form_of(e, x);
-    const int64_t width = form.dims[form.rank - 1];
-    const qn_attribute axis = qn_int("axis", form.rank - 1);
+static qn_id partners(qn_emitter *e, hl_rope_pairs pairs, qn_id x, uint32_t axis, int64_t width) {
     if (pairs == HL_ROPE_HALVES) {
-        const qn_id low = slice_channels(e, x, 0, width / 2);
-        const qn_id high = slice_channels(e, x, width / 2, width);
-        return QN_ADD(e, form, "Concat", {high, low}, {axis});
+        const qn_id low = qn_slice(e, x, axis, 0, width / 2, 1);
+        return qn_concat(e, qn_slice(e, x, axis, width / 2, width / 2, 1), low, axis);
     }
-    const qn_id order = qn_constant(e, (qn_form){.type = QN_I32, .rank = 1, .dims = {width}},
-                                    hl_graph_scalar(e->graph, HL_I32, 1, 0), fill_neighbours);
-    return QN_ADD(e, form, "Gather", {x, order}, {axis});
+    const qn_form order = {.type = QN_I32, .rank = 1, .dims = {width}};
+    const hl_value unread = hl_graph_scalar(e->graph, HL_I32, 1, 0);
+    return qn_take(e, x, qn_constant(e, order, unread, fill_neighbours), axis);
 }
 
 qn_id qn_emit_rope(qn_emitter *e, const hl_node *node) {
-    const hl_shape table = qn_node_at(e, node->inputs[1]).shape;
-    const int64_t first = node->offset, end = first + hl_dim(&table, -1),
-                  length = hl_dim(&node->shape, -1);
-    if (node->shape.rank > QN_MAX_RANK)
-        return qn_decline(e, "QNN takes at most %d axes; merge some", QN_MAX_RANK);
+    const uint32_t axis = node->shape.rank - 1;
+    const int64_t first = node->offset, width = qn_node_at(e, node->inputs[1]).shape.dims[axis],
+                  rest = node->shape.dims[axis] - first - width;
     const qn_id x = qn_floats(e, node->inputs[0]), cos = qn_floats(e, node->inputs[1]),
                 sin = qn_floats(e, node->inputs[2]);
-    const qn_id turning = slice_channels(e, x, first, end);
-    const qn_id own = combine(e, "Mul", turning, cos);
-    const qn_id other = combine(e, "Mul", partners(e, node->kind, turning), sin);
-    const qn_id turned = combine(e, "Add", own, other);
-    if (turning == x)
-        return turned;
-    qn_node join = {.op = "Concat", .attributes = {qn_int("axis", node->shape.rank - 1)}};
-    qn_id *piece = join.inputs;
+    const qn_id turning = qn_slice(e, x, axis, first, width, 1);
+    const qn_id own = qn_apply(e, "Mul", turning, cos);
+    const qn_id other = qn_apply(e, "Mul", partners(e, node->kind, turning, axis, width), sin);
+    qn_id y = qn_apply(e, "Add", own, other);
     if (first > 0)
-        *piece++ = slice_channels(e, x, 0, first);
-    *piece++ = turned;
-    if (end < length)
-        *piece = slice_channels(e, x, end, length);
-    return qn_add(e, qn_form_of(e, x), join);
+        y = qn_concat(e, qn_slice(e, x, axis, 0, first, 1), y, axis);
+    return rest > 0 ? qn_concat(e, y, qn_slice(e, x, axis, first + width, rest, 1), axis) : y;
 }
 
 // x * y for each matrix of x, with y's shared among neighbours. The heads that share one become
@@ -80,47 +53,33 @@ static qn_id for_each_batch(qn_emitter *e, hl_value value, int64_t batches) {
     qn_id x = qn_floats(e, value);
     if (d[0] == batches)
         return x;
-    const int64_t repeated[] = {d[0], batches / d[0], each};
     x = qn_reshape(e, x, 3, (int64_t[]){d[0], 1, each});
-    x = QN_ADD(e, qn_like(e, x, 3, repeated), "Tile",
-               {x, qn_list(e, 3, (int64_t[]){1, repeated[1], 1})});
+    x = qn_repeat(e, x, (int64_t[]){d[0], batches / d[0], each});
     return qn_reshape(e, x, 4, (int64_t[]){batches, d[1], d[2], d[3]});
 }
 
-// The NPU has no infinity, and takes FP16's for -65536. That is still below every number.
-static qn_id is_seen(qn_emitter *e, qn_id mask) {
-    return QN_ADD(e, qn_retyped(e, mask, QN_BOOL), "Greater",
-                  {mask, qn_scalar(e, e->target->floats, 4, -INFINITY)});
+// Whether any is true along the last axis.
+static qn_id any_in_row(qn_emitter *e, qn_id truths) {
+    const qn_id ones = qn_convert(e, truths, e->target->floats);
+    return qn_with(e, "Greater", qn_reduce_floats(e, HL_MAX, ones, 3), 0);
 }
 
-static qn_id keep_seen(qn_emitter *e, qn_id mask, qn_id x, double otherwise) {
-    const qn_id seen = is_seen(e, mask);
-    return QN_ADD(e, qn_form_of(e, x), "Where",
-                  {seen, x, qn_scalar(e, e->target->floats, 4, otherwise)});
-}
-
-static qn_id greatest_of_rows(qn_emitter *e, qn_id x) {
-    qn_form form = qn_form_of(e, x);
-    if (form.dims[3] == 1)
-        return x;
-    form.dims[3] = 1;
-    return QN_ADD(e, form, "ReduceMax", {x, qn_list(e, 1, (int64_t[]){3})});
-}
-
+// The HTP computes with minus infinity as with -65536. So adding the mask does not hide a key whose
+// score is huge, and a token that sees no key would get the mean of the values.
 qn_id qn_emit_attention(qn_emitter *e, const hl_node *node) {
     const int64_t batches = node->shape.dims[0];
     const qn_id q = qn_floats(e, node->inputs[0]), k = for_each_batch(e, node->inputs[1], batches),
                 v = for_each_batch(e, node->inputs[2], batches),
                 mask = qn_floats(e, node->inputs[3]);
-    // Scores that are scaled afterwards could overflow first.
-    const qn_id scaled = combine(e, "Mul", q, qn_scalar(e, e->target->floats, 4, node->real));
+    const qn_id scaled = qn_with(e, "Mul", q, node->real); // The scores could overflow first.
     qn_id scores = shared_product(e, scaled, qn_transpose(e, k, (int64_t[]){0, 1, 3, 2}));
-    // Adding the mask alone would not hide a key with a huge score, such as a stale one.
+    const qn_id is_seen = mask ? qn_with(e, "Greater", mask, -INFINITY) : 0;
     if (mask)
-        scores = keep_seen(e, mask, combine(e, "Add", scores, mask), -INFINITY);
-    const qn_id weights = QN_ADD(e, qn_form_of(e, scores), "Softmax", {scores}, {qn_int("axis", 3)});
+        scores = qn_where(e, is_seen, qn_apply(e, "Add", scores, mask), mask);
+    const qn_id weights =
+        QN_ADD(e, qn_form_of(e, scores), "Softmax", {scores}, {qn_int("axis", 3)});
     qn_id y = shared_product(e, weights, v);
     if (mask)
-        y = keep_seen(e, greatest_of_rows(e, mask), y, 0);
+        y = qn_where(e, any_in_row(e, is_seen), y, qn_number(e, y, 0));
     return qn_transpose(e, y, (int64_t[]){0, 2, 1, 3});
 }

@@ -62,6 +62,28 @@ static program_slot *find_program(session *s, request *r, uint32_t handle) {
     return NULL;
 }
 
+static void cast_vote(session *s, hl_wire_vote wanted, hl_wire_reply *reply) {
+    if (wanted.corner == 0) {
+        if (s->voted)
+            hl_power_release(s);
+        s->voted = false;
+    } else if (hl_power_vote(s, (uint8_t)wanted.corner, wanted.sleep_latency_us)) {
+        s->voted = true;
+    } else {
+        reply->flags |= HL_WIRE_VOTE_REFUSED;
+    }
+}
+
+static void vote(session *s, request *r) {
+    hl_wire_vote wanted;
+    if (!read_exactly(r, &wanted, sizeof wanted))
+        return;
+    if (wanted.corner > UINT8_MAX)
+        r->reply.status = HL_WIRE_BAD_REQUEST;
+    else
+        cast_vote(s, wanted, &r->reply);
+}
+
 static void start(session *s, request *r) {
     hl_wire_start options;
     if (!read_exactly(r, &options, sizeof options))
@@ -75,10 +97,7 @@ static void start(session *s, request *r) {
         r->reply.status = HL_WIRE_NO_THREADS;
         return;
     }
-    if (options.corner != 0) {
-        s->voted = hl_power_vote(s, (uint8_t)options.corner, options.sleep_latency_us);
-        r->reply.flags |= s->voted ? 0 : HL_WIRE_VOTE_REFUSED;
-    }
+    cast_vote(s, (hl_wire_vote){options.corner, options.sleep_latency_us}, &r->reply);
     r->reply.flags |= hexlift_emulator_packets ? HL_WIRE_COUNTS_PACKETS : 0;
     r->reply.value = hl_pool_size(s->pool);
 }
@@ -165,6 +184,7 @@ static int serve(session *s, uint32_t method, const remote_arg *args) {
     static void (*const methods[HL_WIRE_METHOD_END])(session *, request *) = {
         [HL_WIRE_START] = start, [HL_WIRE_MAP] = map,       [HL_WIRE_UNMAP] = unmap,
         [HL_WIRE_LOAD] = load,   [HL_WIRE_UNLOAD] = unload, [HL_WIRE_RUN] = run,
+        [HL_WIRE_VOTE] = vote,
     };
     const remote_arg in = args[0], out = args[1];
     if (out.buffer.size < sizeof(hl_wire_reply))

@@ -2,7 +2,7 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name cache chips damaged_lists functions graph memory numbers options precompiled random_graphs rewrites runtime transformers)
+foreach(name cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack random_graphs rewrites runtime transformers)
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
@@ -25,6 +25,16 @@ target_link_options(other_ggml PRIVATE -fno-sanitize=all)
 add_library(fake_driver MODULE helpers/fake_driver.c)
 set_target_properties(fake_driver PROPERTIES
     OUTPUT_NAME cdsprpc LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake_driver)
+
+target_include_directories(test_qnn_stack SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
+
+# The command that has no sanitizers loads it.
+add_library(old_onnxruntime MODULE helpers/old_onnxruntime.c)
+target_include_directories(old_onnxruntime SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
+target_compile_options(old_onnxruntime PRIVATE -fno-sanitize=all)
+target_link_options(old_onnxruntime PRIVATE -fno-sanitize=all)
+set_target_properties(old_onnxruntime PROPERTIES
+    OUTPUT_NAME onnxruntime LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/old_onnxruntime)
 
 add_executable(example_matmul ../examples/matmul.c)
 target_link_libraries(example_matmul PRIVATE hexlift)

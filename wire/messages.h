@@ -20,7 +20,8 @@ enum {
     HL_WIRE_UNMAP,     // A uint32_t handle.
     HL_WIRE_LOAD,      // A command list. Replies with a handle.
     HL_WIRE_UNLOAD,    // A uint32_t handle.
-    HL_WIRE_RUN, // hl_wire_run. If counting, a uint64_t of packets per command follows the reply.
+    HL_WIRE_RUN,  // hl_wire_run. If counting, a uint64_t of packets per command follows the reply.
+    HL_WIRE_VOTE, // hl_wire_vote.
     HL_WIRE_METHOD_END,
 };
 
@@ -63,6 +64,11 @@ typedef struct hl_wire_start {
     uint32_t corner;  // The voltage corner to vote for; 0 for no vote.
     uint32_t sleep_latency_us;
 } hl_wire_start;
+
+// Replaces the vote that the session started with.
+typedef struct hl_wire_vote {
+    uint32_t corner, sleep_latency_us; // As in hl_wire_start.
+} hl_wire_vote;
 
 typedef struct hl_wire_map {
     int32_t fd;

@@ -11,7 +11,7 @@
 
 typedef struct partition {
     OrtNodeComputeInfo base;
-    const ox_session *session;
+    ox_session *session;
     ox_model model;
     ox_script script;
     size_t first_number;  // Of its values, among those of the session.
@@ -129,7 +129,8 @@ static hl_status execute(run *r, hl_error *err) {
             OX_TRY(hl_buffer_write(r->instance->buffer, slot->offset, r->feeds[i].data,
                                    ox_slot_bytes(slot), err));
     }
-    OX_TRY(hl_plan_run(r->instance->plan, err));
+    const ox_mode mode = ox_mode_of_run(p->session);
+    OX_TRY(hl_plan_run_in_mode(r->instance->plan, mode.text, err));
     for (size_t i = 0; i < p->model.output_count; i++)
         OX_TRY(write_output(r, i, err));
     return p->script.shows_layers ? show_layers(r, err) : HL_OK;

@@ -68,7 +68,10 @@ static OrtStatus *start_run(OrtEp *base, const OrtRunOptions *options) {
     pthread_mutex_lock(&session->lock);
     ox_settle_offer(session);
     pthread_mutex_unlock(&session->lock);
-    return ox_to_ort(session->status, &session->error);
+    if (session->status != HL_OK)
+        return ox_to_ort(session->status, &session->error);
+    hl_error err;
+    return ox_to_ort(ox_read_run_options(session, options, &err), &err);
 }
 
 // ONNX Runtime keeps a provider's options among the session's, with the provider's name in front.

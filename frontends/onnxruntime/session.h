@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "frontends/onnxruntime/capability.h"
+#include "frontends/onnxruntime/run_options.h"
 #include "hexlift/onnx.h"
 
 // Where hl_onnx_observe_bundle wants its answer.
@@ -24,6 +25,7 @@ struct ox_session {
     char context_file_path[PATH_MAX]; // The session option ep.context_file_path, or empty.
     ox_offer offer;
     pthread_mutex_t lock; // Of the offer, once runs have begun.
+    ox_mode latest_mode;  // Under the lock.
     // Before 1.24.4, ONNX Runtime gives the fused nodes of two offers the same names.
     bool fuses_once, has_compiled;
     size_t numbered_values; // By all partitions so far, so that dumps have distinct names.

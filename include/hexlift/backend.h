@@ -88,4 +88,8 @@ HL_API void hl_plan_destroy(hl_plan *plan); // Accepts NULL.
 // Returns once the stores are done. On HVX, after the first run, this is one FastRPC call.
 HL_API hl_status hl_plan_run(hl_plan *plan, hl_error *err);
 
+// The same, with a value of the option performance_mode that holds for this run alone. NULL or ""
+// is the backend's.
+HL_API hl_status hl_plan_run_in_mode(hl_plan *plan, const char *performance_mode, hl_error *err);
+
 #endif

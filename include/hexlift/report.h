@@ -32,6 +32,9 @@ typedef enum hl_total {
     HL_TOTAL_QNN_RUNS = 12,
     HL_TOTAL_QNN_CONTEXT_BYTES = 13,
     HL_TOTAL_QNN_MACS = 14, // Of HL_TOTAL_MACS, those that were not left to HVX.
+    // Only with the option profiling. On the simulator they follow the host's clock.
+    HL_TOTAL_QNN_MICROSECONDS = 15,
+    HL_TOTAL_QNN_CYCLES = 16, // Of whole graphs, so with the handling of their inputs and outputs.
 } hl_total;
 
 // A total so far, or 0 if the route cannot count it.

@@ -135,11 +135,14 @@ const char *hl_option_text(const hl_options *options, hl_option option) {
                                   : hl_option_table[option].info.default_value;
 }
 
+int hl_option_position(hl_option option, const char *choice) {
+    return hl_choice_position(hl_option_table[option].info.values, choice);
+}
+
 int hl_option_number(const hl_options *options, hl_option option) {
-    const hl_option_row *row = &hl_option_table[option];
     const char *text = hl_option_text(options, option);
-    return row->kind == HL_NUMBER ? (int)strtol(text, NULL, 10)
-                                  : hl_choice_position(row->info.values, text);
+    return hl_option_table[option].kind == HL_NUMBER ? (int)strtol(text, NULL, 10)
+                                                     : hl_option_position(option, text);
 }
 
 bool hl_option_is(const hl_options *options, hl_option option, const char *value) {

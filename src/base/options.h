@@ -54,6 +54,9 @@ const char *hl_option_text(const hl_options *options, hl_option option);
 // A number's value, a switch's 0 or 1, or a choice's position in its list.
 int hl_option_number(const hl_options *options, hl_option option);
 
+// The position of a choice, which must be one, in its list.
+int hl_option_position(hl_option option, const char *choice);
+
 bool hl_option_is(const hl_options *options, hl_option option, const char *value);
 
 // Checks a value, and makes a copy of it in its usual spelling, which the caller frees.

@@ -35,6 +35,7 @@ hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend,
     living = backend;
     pthread_mutex_unlock(&living_lock);
     hl_backend_log(backend, HL_LOG_INFO, "running on %s", backend->info.description);
+    hl_options_warn_unused(options, backend->info.route);
     *out_backend = backend;
     return HL_OK;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/options.h"
 #include "src/rewrite/rewrite.h"
 #include "src/runtime/backend.h"
 #include "src/runtime/precompiled.h"
@@ -256,7 +257,7 @@ void hl_plan_destroy(hl_plan *plan) {
 }
 
 // Needs the lock.
-static hl_status run(const hl_plan *plan, hl_error *err) {
+static hl_status run(const hl_plan *plan, const char *performance_mode, hl_error *err) {
     const hl_compiled *c = plan->compiled;
     for (size_t i = 0; i < plan->access_count; i++)
         if (!plan->accesses[i].buffer->storage)
@@ -264,16 +265,24 @@ static hl_status run(const hl_plan *plan, hl_error *err) {
                            "a buffer of this plan has been destroyed; make the plan again");
     memset(c->packets, 0, c->graph->origins.count * sizeof *c->packets);
     memset(c->cycles, 0, c->graph->origins.count * sizeof *c->cycles);
-    const hl_run request = {plan->accesses, NULL, c->packets, c->cycles};
+    const hl_run request = {plan->accesses, performance_mode, c->packets, c->cycles};
     HL_TRY(c->route->run(c->executable, &request, err));
     hl_report_add_run(&plan->backend->report, c->graph->origins.count, c->entries, c->macs,
                       &request);
     return HL_OK;
 }
 
-hl_status hl_plan_run(hl_plan *plan, hl_error *err) {
+hl_status hl_plan_run_in_mode(hl_plan *plan, const char *performance_mode, hl_error *err) {
+    char *mode = NULL;
+    if (performance_mode && *performance_mode)
+        HL_TRY(hl_option_check(HL_OPTION_PERFORMANCE_MODE, performance_mode, &mode, err));
     pthread_mutex_lock(&plan->backend->lock);
-    const hl_status status = run(plan, err);
+    const hl_status status = run(plan, mode, err);
     pthread_mutex_unlock(&plan->backend->lock);
+    free(mode);
     return status;
+}
+
+hl_status hl_plan_run(hl_plan *plan, hl_error *err) {
+    return hl_plan_run_in_mode(plan, NULL, err);
 }

@@ -102,6 +102,7 @@ void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entrie
         hl_report_entry *entry = &report->entries.items[entries[i]];
         entry->macs += macs[i];
         entry->packets += run->packets[i];
+        entry->cycles += run->cycles[i];
         report->qnn_macs += report->counts.has_qnn && !entry->reason ? macs[i] : 0;
         report->macs += macs[i];
     }
@@ -129,6 +130,8 @@ uint64_t hl_report_value(const hl_report *report, hl_total total) {
         [HL_TOTAL_QNN_RUNS] = report->counts.qnn_runs,
         [HL_TOTAL_QNN_CONTEXT_BYTES] = report->counts.qnn_context_bytes,
         [HL_TOTAL_QNN_MACS] = report->qnn_macs,
+        [HL_TOTAL_QNN_MICROSECONDS] = report->counts.qnn_microseconds,
+        [HL_TOTAL_QNN_CYCLES] = report->counts.qnn_cycles,
     };
     return (size_t)total < HL_COUNT(values) ? values[total] : 0;
 }
@@ -156,6 +159,8 @@ static void print_entry(FILE *out, const hl_report *report, const hl_report_entr
     if (!entry->declined && report->counts.has_packets &&
         (entry->reason || !report->counts.has_qnn))
         fprintf(out, ", \"packets\": %" PRIu64, entry->packets);
+    if (!entry->reason && report->counts.has_cycles)
+        fprintf(out, ", \"cycles\": %" PRIu64, entry->cycles);
     fputc('}', out);
 }
 
@@ -180,6 +185,8 @@ static void print_totals(FILE *out, const hl_report *report) {
         [HL_TOTAL_QNN_RUNS] = {"qnn_runs", counts->has_qnn},
         [HL_TOTAL_QNN_CONTEXT_BYTES] = {"qnn_context_bytes", counts->has_qnn},
         [HL_TOTAL_QNN_MACS] = {"qnn_macs", counts->has_qnn},
+        [HL_TOTAL_QNN_MICROSECONDS] = {"qnn_microseconds", counts->has_qnn_time},
+        [HL_TOTAL_QNN_CYCLES] = {"qnn_cycles", counts->has_cycles},
     };
     for (size_t i = 0; i < HL_COUNT(totals); i++)
         if (totals[i].is_counted)

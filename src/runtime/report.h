@@ -15,7 +15,7 @@ typedef struct hl_report_entry {
     char *reason; // Why it was declined, or left to HVX by QNN. Else NULL.
     uint32_t occurrence;
     hl_kernel_names kernel;
-    uint64_t macs, packets;
+    uint64_t macs, packets, cycles;
     // In the entry of a first occurrence: how many there have been in plan number `counted_in`.
     uint64_t counted_in;
     uint32_t count;

@@ -96,6 +96,66 @@ static void any_bytes_become_a_json_string(void **state) {
                               "\\ufffd\\ufffd|\\ufffd\\ufffd\"");
 }
 
+static void qualcomms_names_stand_for_ours(void **state) {
+    static const char *const cases[][4] = {
+        {"backend_type", "GPU", "backend", "gpu"},
+        {"backend_path", "libQnnHtp.so", "backend", "htp"},
+        {"backend_path", "/opt/qnn/libQnnGpu.so", "qnn_dir", "/opt/qnn/"},
+        {"qnn_ir_backend_path", "/opt/ir/libQnnIr.so", "qnn_dir", "/opt/ir/"},
+        {"htp_arch", "73", "soc", "v73"},
+        {"soc_model", "57", "soc", "SM8650"},
+        {"htp_arch", "75", "soc", "SM8650"},
+        {"soc_model", "0", "soc", "SM8650"},
+        {"soc_model", "SM8550", "soc", "SM8550"},
+        {"htp_performance_mode", "burst", "performance_mode", "burst"},
+        {"qnn_context_priority", "high", "context_priority", "high"},
+        {"htp_graph_finalization_optimization_mode", "3", "optimization_level", "3"},
+        {"enable_htp_fp16_precision", "1", "precision", "fp16"},
+        {"enable_htp_fp16_precision", "0", "precision", "auto"},
+        {"enable_htp_graph_splitting", "1", "graph_splitting", "true"},
+        {"enable_htp_spill_fill_buffer", "1", "spill_fill", "true"},
+        {"enable_htp_shared_memory_allocator", "1", "shared_buffers", "true"},
+        {"profiling_level", "basic", "profiling", "basic"},
+        {"profiling_file_path", "a.csv", "profiling_file", "a.csv"},
+        {"qnn_saver_path", "libQnnSaver.so", "saver_dir", "."},
+        {"dump_json_qnn_graph", "1", "qnn_json_dir", "."},
+        {"json_qnn_graph_dir", "graphs", "qnn_json_dir", "graphs"},
+        {"dump_qnn_ir_dlc_dir", "dlc", "dlc_dir", "dlc"},
+        {"dump_qnn_ir_dlc", "1", "dlc_dir", "dlc"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_int_equal(hl_options_set(options, cases[i][0], cases[i][1], &err), HL_OK);
+        assert_string_equal(hl_options_get(options, cases[i][2]), cases[i][3]);
+    }
+    assert_int_equal(LOAD("soc_model = 69\nhtp_arch = 79\noffload_graph_io_quantization = 0"),
+                     HL_OK);
+    assert_int_equal(LOAD("profiling = basic\nprofiling_level = off"), HL_INVALID);
+}
+
+static void what_cannot_be_honoured_is_refused_with_its_reason(void **state) {
+    static const char *const cases[][3] = {
+        {"backend", "lpai", "cannot drive the LPAI backend"},
+        {"backend_type", "dsp", "Hexagon v66"},
+        {"backend_path", "libQnnCpu.so", "name one of libQnnHtp.so"},
+        {"precision", "hybrid", "no such setting"},
+        {"htp_performance_mode", "extreme_power_saver", "use low_power_saver"},
+        {"soc_model", "43,69", "several chips"},
+        {"soc_model", "999", "no known chip has the id 999"},
+        {"htp_arch", "73", "SM8750 is Hexagon v79"},
+        {"offload_graph_io_quantization", "1", "never computes on the CPU"},
+        {"pd_session", "signed", "no such setting"},
+        {"use_memory_optimizations", "true", "no such setting"},
+        {"fps", "30", "LPAI"},
+        {"dump_json_qnn_graph", "maybe", "use 0 or 1"},
+        {"no_such_option", "1", "saver_dir, dlc_dir"},
+    };
+    assert_int_equal(hl_options_set(options, "soc", "SM8750", &err), HL_OK);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_int_equal(hl_options_set(options, cases[i][0], cases[i][1], &err), HL_INVALID);
+        assert_non_null(strstr(err.message, cases[i][2]));
+    }
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -103,6 +163,8 @@ int main(void) {
         TEST(a_bad_file_names_its_line_and_the_fix),
         TEST(variables_override_the_file),
         TEST(a_bad_value_changes_nothing_and_an_empty_one_resets),
+        TEST(qualcomms_names_stand_for_ours),
+        TEST(what_cannot_be_honoured_is_refused_with_its_reason),
         TEST(any_bytes_become_a_json_string),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -239,10 +239,9 @@ static void count_packets(const hl_executable *x, uint64_t *origin_packets) {
         origin_packets[x->draft.commands.items[i].origin] += packets[i];
 }
 
-hl_status hl_executable_run(hl_executable *x, const hl_access *accesses, uint64_t *origin_packets,
-                            hl_error *err) {
+static hl_status execute(hl_executable *x, const hl_access *accesses, uint64_t *origin_packets,
+                         hl_error *err) {
     hl_session *session = &x->device->session;
-    HL_TRY(hl_session_start(session, err));
     HL_TRY(grow_arena(x->device, x->draft.regions.items[HL_BINDING_ARENA].bytes, err));
     HL_TRY(load(x, err));
     HL_TRY(find_places(x, accesses, err));
@@ -262,4 +261,16 @@ hl_status hl_executable_run(hl_executable *x, const hl_access *accesses, uint64_
              HL_OK) // The stale ranges may not have arrived. A new session has no old lines.
         hl_session_close(session);
     return status;
+}
+
+hl_status hl_executable_run(hl_executable *x, const hl_run *run, hl_error *err) {
+    hl_session *session = &x->device->session;
+    HL_TRY(hl_session_start(session, err));
+    if (run->performance_mode)
+        HL_TRY(hl_session_vote(session, run->performance_mode, err));
+    const hl_status status = execute(x, run->accesses, run->packets, err);
+    if (!run->performance_mode || !session->channel)
+        return status;
+    const hl_status restored = hl_session_vote(session, NULL, status == HL_OK ? err : NULL);
+    return status == HL_OK ? restored : status;
 }

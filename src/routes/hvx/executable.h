@@ -21,8 +21,7 @@ hl_status hl_executable_create(hl_hvx_device *device, const hl_graph *graph,
                                hl_kernel_names *kernels, hl_executable **out_executable,
                                hl_error *err);
 void hl_executable_destroy(hl_executable *executable); // Accepts NULL.
-hl_status hl_executable_run(hl_executable *x, const hl_access *accesses, uint64_t *origin_packets,
-                            hl_error *err);
+hl_status hl_executable_run(hl_executable *x, const hl_run *run, hl_error *err);
 
 // A scheduled draft as the wire has it. The caller frees it. Returns NULL if there is no memory.
 uint8_t *hl_draft_encode(const hl_draft *draft, size_t *out_bytes);

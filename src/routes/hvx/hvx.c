@@ -88,7 +88,7 @@ static void discard(void *executable) {
 }
 
 static hl_status run(void *executable, const hl_run *request, hl_error *err) {
-    return hl_executable_run(executable, request->accesses, request->packets, err);
+    return hl_executable_run(executable, request, err);
 }
 
 const hl_route hl_route_hvx = {

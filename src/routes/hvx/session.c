@@ -12,9 +12,7 @@ enum { OLDEST_HEXAGON = 68, BASE_TIMEOUT_SECONDS = 10 };
 enum { SVS2 = 1, SVS = 2, SVS_PLUS = 3, NOMINAL = 4, NOMINAL_PLUS = 5, TURBO = 6, MAXIMUM = 255 };
 
 // In the order of performance_mode's choices, with the figures of Qualcomm's own backends.
-static const struct {
-    uint32_t corner, sleep_latency_us;
-} votes[] = {
+static const hl_wire_vote votes[] = {
     {0, 0},          {MAXIMUM, 40},    {TURBO, 100}, {TURBO, 100}, {NOMINAL_PLUS, 1000},
     {NOMINAL, 1000}, {SVS_PLUS, 1000}, {SVS, 1000},  {SVS2, 1000},
 };
@@ -105,6 +103,12 @@ static hl_status open_channel(hl_session *session, hl_error *err) {
     return status;
 }
 
+static void warn_if_refused(const hl_session *session, const hl_wire_reply *reply) {
+    if (reply->flags & HL_WIRE_VOTE_REFUSED)
+        hl_log(session->log_level, HL_LOG_WARNING,
+               "the DSP refused the vote for performance_mode, and chooses its own clock");
+}
+
 hl_status hl_session_start(hl_session *session, hl_error *err) {
     if (session->channel)
         return HL_OK;
@@ -130,9 +134,18 @@ hl_status hl_session_start(hl_session *session, hl_error *err) {
     }
     session->workers = session->request.workers = reply.value; // Plans count on it after a restart.
     session->counts->has_packets = reply.flags & HL_WIRE_COUNTS_PACKETS;
-    if (reply.flags & HL_WIRE_VOTE_REFUSED)
-        hl_log(session->log_level, HL_LOG_WARNING,
-               "the DSP refused the vote for performance_mode, and chooses its own clock");
+    warn_if_refused(session, &reply);
+    return HL_OK;
+}
+
+hl_status hl_session_vote(hl_session *session, const char *mode, hl_error *err) {
+    const hl_wire_vote vote =
+        mode ? votes[hl_option_position(HL_OPTION_PERFORMANCE_MODE, mode)]
+             : (hl_wire_vote){session->request.corner, session->request.sleep_latency_us};
+    hl_wire_reply reply;
+    HL_TRY(
+        hl_session_call(session, HL_WIRE_VOTE, &vote, sizeof vote, &reply, sizeof reply, 0, err));
+    warn_if_refused(session, &reply);
     return HL_OK;
 }
 

@@ -33,6 +33,9 @@ void hl_session_close(hl_session *session);
 // Does nothing if the DSP is running.
 hl_status hl_session_start(hl_session *session, hl_error *err);
 
+// Votes for a value of performance_mode on a running DSP, or with NULL, for the session's own.
+hl_status hl_session_vote(hl_session *session, const char *mode, hl_error *err);
+
 static inline bool hl_session_is_emulated(const hl_session *session) {
     return session->driver.hexlift_emulator_play != NULL;
 }

@@ -74,6 +74,7 @@ static hl_status open_device(const hl_options *options, hl_backend_info *info, h
         .max_buffer_bytes = HL_DSP_MEMORY_BYTES,
     };
     counts->has_qnn = true;
+    qn_stack_keep_counts(device->stack, counts);
     device->counts = counts;
     *out_device = device;
     return HL_OK;

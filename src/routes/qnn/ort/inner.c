@@ -103,8 +103,9 @@ hl_status qn_inner_create(const qn_stack *stack, qn_job *job, OrtSession **out_s
         status = qn_build(stack->runtime, job->model, job->context, &model);
     if (!status)
         status = start(stack->runtime, model, options, out_session);
-    const hl_status result =
-        judge(api, job, *out_session, status ? api->GetErrorMessage(status) : NULL, err);
+    const char *message = status ? api->GetErrorMessage(status) : NULL;
+    const hl_status result = judge(api, job, *out_session, message, err);
+    job->could_not_save = message && strstr(message, "context cache file");
     if (result != HL_OK) {
         api->ReleaseSession(*out_session);
         *out_session = NULL;

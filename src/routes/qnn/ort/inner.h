@@ -28,7 +28,9 @@ typedef struct qn_job {
     qn_settings extra;          // Beside the stack's.
     bool verbose;
     bool *refused; // As for qn_session_compile, or NULL.
+    // Results:
     qn_transcript transcript;
+    bool could_not_save;
 } qn_job;
 
 // On success the whole model is one QNN graph.

@@ -22,7 +22,7 @@ bool qn_scratch_make(qn_scratch *scratch, const hl_options *options) {
     return false;
 }
 
-// The plugin does not check its writes. If one failed, for a full disk or a limit, so will this.
+// Older plugins do not check their writes. If one failed, for a full disk or a limit, so will this.
 static bool can_grow(const char *path, int flags) {
     const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
     if (file < 0)

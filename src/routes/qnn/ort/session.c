@@ -139,7 +139,7 @@ hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refus
     hl_status status = open_session(stack, &job, out_session, err);
     if (status == HL_OK) {
         out_context->data = qn_scratch_take(&scratch, QN_CONTEXT_FILE, &out_context->bytes);
-    } else if (status != HL_UNSUPPORTED && qn_scratch_is_full(&scratch)) {
+    } else if (job.could_not_save || (status != HL_UNSUPPORTED && qn_scratch_is_full(&scratch))) {
         job.context_folder = NULL;
         status = open_session(stack, &job, out_session, err);
     }

@@ -38,6 +38,12 @@ HL_API hl_status hl_bundle_save(const hl_bundle *bundle, const char *path, hl_er
 HL_API hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out_bytes,
                                   hl_error *err);
 
+// Writes the graph as ordinary ONNX, in the forms that QNN takes and gets right on the options'
+// chip, for apps that keep Qualcomm's provider. It needs ONNX Runtime, and fails if QNN would
+// decline a node. The file is replaced whole or not at all.
+HL_API hl_status hl_bundle_save_onnx(const hl_bundle *bundle, const hl_options *options,
+                                     const char *path, hl_error *err);
+
 // Makes an output of scores one of HL_I32 class indices, without `axis`. It drops the contexts.
 HL_API hl_status hl_bundle_argmax(hl_bundle *bundle, size_t output, uint32_t axis, hl_error *err);
 

@@ -38,3 +38,9 @@ hl_status qn_session_run(qn_session *session, const hl_run *run, void *const *in
                          void *const *outputs, hl_error *err) {
     return absent(err);
 }
+
+hl_status qn_model_encode(const hl_options *options, const qn_model *model,
+                          const char *const *port_names, char **out_data, size_t *out_bytes,
+                          hl_error *err) {
+    return absent(err);
+}

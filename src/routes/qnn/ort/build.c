@@ -15,6 +15,7 @@ typedef struct builder {
     const OrtModelEditorApi *editor;
     const OrtMemoryInfo *host_memory;
     const qn_model *model;
+    const char *const *port_names;
     OrtGraph *graph;
     qn_name *texts;
     const char **names; // Of all tensors.
@@ -151,7 +152,7 @@ static OrtStatus *add_node(const builder *b, const qn_node *node, const char *na
 
 static OrtStatus *add_body(const builder *b) {
     for (qn_id id = 1; id < b->model->tensors.count; id++)
-        if (b->model->tensors.items[id].data)
+        if (b->model->tensors.items[id].data && b->model->tensors.items[id].source != HL_NO_VALUE)
             QN_ORT_TRY(add_constant(b, id));
     for (size_t i = 0; i < b->model->nodes.count; i++) {
         const qn_node *node = &b->model->nodes.items[i];
@@ -195,21 +196,21 @@ static OrtStatus *add_context(const builder *b, const qn_context *context) {
     return status;
 }
 
-static void name_tensors(const builder *b, const qn_context *context) {
+static void name_tensors(const builder *b) {
     const qn_model *m = b->model;
     for (qn_id id = 0; id < m->tensors.count; id++) {
         b->texts[id] = qn_tensor_name(id);
         b->names[id] = b->texts[id].text;
     }
-    for (size_t i = 0; context && context->port_names && i < qn_port_count(m); i++)
-        b->names[qn_port_at(m, i)] = context->port_names[i];
+    for (size_t i = 0; b->port_names && i < qn_port_count(m); i++)
+        b->names[qn_port_at(m, i)] = b->port_names[i];
 }
 
 static OrtStatus *fill(builder *b, const qn_context *context, OrtModel **out_model) {
     static const char *const domains[] = {"", MICROSOFT, "com.ms.internal.nhwc"};
     static const int versions[] = {QN_OPSET, 1, QN_OPSET};
     const qn_model *m = b->model;
-    name_tensors(b, context);
+    name_tensors(b);
     QN_ORT_TRY(b->editor->CreateModel(domains, versions, HL_COUNT(domains), out_model));
     QN_ORT_TRY(b->editor->CreateGraph(&b->graph));
     QN_ORT_TRY(add_ports(b, m->inputs.items, m->inputs.count, b->editor->SetGraphInputs));
@@ -218,12 +219,13 @@ static OrtStatus *fill(builder *b, const qn_context *context, OrtModel **out_mod
     return b->editor->AddGraphToModel(*out_model, b->graph);
 }
 
-OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const qn_context *context,
-                    OrtModel **out_model) {
+OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const char *const *port_names,
+                    const qn_context *context, OrtModel **out_model) {
     builder b = {runtime->api,
                  runtime->editor,
                  runtime->host_memory,
                  model,
+                 port_names,
                  .texts = hl_zeroed(model->tensors.count, sizeof(qn_name)),
                  .names = hl_zeroed(model->tensors.count, sizeof(char *))};
     *out_model = NULL;

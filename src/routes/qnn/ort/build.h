@@ -25,8 +25,8 @@ static inline qn_id qn_port_at(const qn_model *model, size_t i) {
 size_t qn_node_named(const char *name);
 
 // With a context, the model has that one node between its inputs and outputs. The caller releases
-// *out_model, even after a failure.
-OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const qn_context *context,
-                    OrtModel **out_model);
+// *out_model, even after a failure. `port_names` may be NULL.
+OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const char *const *port_names,
+                    const qn_context *context, OrtModel **out_model);
 
 #endif

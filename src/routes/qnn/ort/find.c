@@ -136,9 +136,9 @@ void qn_find_runtime(const char *plugin_folder, char out_path[PATH_MAX]) {
     const bool found =
         find_loaded(RUNTIME, out_path) ||
         (folder_of_loaded(PYTHON_MODULE, folder) && match(folder, RUNTIME "*", out_path)) ||
-        match(plugin_folder, RUNTIME "*", out_path) ||
-        match(plugin_folder, "../" RUNTIME "*", out_path) ||
-        match(plugin_folder, "../onnxruntime/capi/" RUNTIME "*", out_path) ||
+        (plugin_folder && (match(plugin_folder, RUNTIME "*", out_path) ||
+                           match(plugin_folder, "../" RUNTIME "*", out_path) ||
+                           match(plugin_folder, "../onnxruntime/capi/" RUNTIME "*", out_path))) ||
         (own_folder(folder) && match(folder, RUNTIME, out_path)) ||
         match_in_site_packages("onnxruntime/capi/" RUNTIME "*", out_path);
     if (!found)

@@ -18,7 +18,8 @@ bool qn_join(char out[PATH_MAX], const char *folder, const char *name);
 // The real path of the folder that holds the plugin. `qnn_dir` is the option, and may be empty.
 hl_status qn_find_plugin(const char *qnn_dir, char out_folder[PATH_MAX], hl_error *err);
 
-// What to give dlopen. It is a bare name if only the system's search is left.
+// What to give dlopen. It is a bare name if only the system's search is left. The folder may be
+// NULL.
 void qn_find_runtime(const char *plugin_folder, char out_path[PATH_MAX]);
 
 #endif

@@ -100,7 +100,8 @@ hl_status qn_inner_create(const qn_stack *stack, qn_job *job, OrtSession **out_s
     if (!status)
         status = configure(stack, job, options);
     if (!status)
-        status = qn_build(stack->runtime, job->model, job->context, &model);
+        status = qn_build(stack->runtime, job->model,
+                          job->context ? job->context->port_names : NULL, job->context, &model);
     if (!status)
         status = start(stack->runtime, model, options, out_session);
     const char *message = status ? api->GetErrorMessage(status) : NULL;

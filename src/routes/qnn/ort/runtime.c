@@ -69,7 +69,7 @@ static hl_status open_library(const char *folder, hl_error *err) {
 }
 
 // Where the host has made the environment, this is the same one, with the host's logger.
-static OrtStatus *register_plugin(const char *path) {
+static OrtStatus *make_environment(void) {
     const OrtApi *api = runtime.api;
     if (!runtime.env)
         QN_ORT_TRY(api->CreateEnvWithCustomLogger(qn_hear, NULL, ORT_LOGGING_LEVEL_WARNING,
@@ -77,6 +77,12 @@ static OrtStatus *register_plugin(const char *path) {
     if (!runtime.host_memory)
         QN_ORT_TRY(
             api->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &runtime.host_memory));
+    return NULL;
+}
+
+static OrtStatus *register_plugin(const char *path) {
+    const OrtApi *api = runtime.api;
+    QN_ORT_TRY(make_environment());
     QN_ORT_TRY(api->RegisterExecutionProviderLibrary(runtime.env, QN_PROVIDER, path));
     const OrtEpDevice *const *devices;
     size_t count;
@@ -114,6 +120,19 @@ hl_status qn_runtime_load(const char *folder, const qn_runtime **out_runtime, hl
     hl_error_set(err,
                  "ONNX Runtime %s cannot use Qualcomm's plugin %.300s (%.400s); " QN_INSTALL_FIX,
                  runtime.version, path, runtime.api->GetErrorMessage(status));
+    runtime.api->ReleaseStatus(status);
+    return HL_UNAVAILABLE;
+}
+
+hl_status qn_runtime_load_alone(const qn_runtime **out_runtime, hl_error *err) {
+    *out_runtime = &runtime;
+    if (!runtime.api)
+        HL_TRY(open_library(NULL, err));
+    OrtStatus *status = make_environment();
+    if (!status)
+        return HL_OK;
+    hl_error_set(err, "ONNX Runtime %s does not start (%.400s); " RUNTIME_FIX, runtime.version,
+                 runtime.api->GetErrorMessage(status));
     runtime.api->ReleaseStatus(status);
     return HL_UNAVAILABLE;
 }

@@ -34,5 +34,7 @@ void qn_runtime_unlock(void);
 
 // Needs the lock.
 hl_status qn_runtime_load(const char *folder, const qn_runtime **out_runtime, hl_error *err);
+// The same, but with no `device`, as the plugin is not looked for.
+hl_status qn_runtime_load_alone(const qn_runtime **out_runtime, hl_error *err);
 
 #endif

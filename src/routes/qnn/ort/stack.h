@@ -57,4 +57,10 @@ void qn_session_destroy(qn_session *session); // Accepts NULL.
 hl_status qn_session_run(qn_session *session, const hl_run *run, void *const *inputs,
                          void *const *outputs, hl_error *err);
 
+// Has ONNX Runtime write a filled model, after those optimisations that keep to ONNX's own ops.
+// `port_names` are those of its inputs and then its outputs. It needs none of Qualcomm's libraries.
+hl_status qn_model_encode(const hl_options *options, const qn_model *model,
+                          const char *const *port_names, char **out_data, size_t *out_bytes,
+                          hl_error *err);
+
 #endif

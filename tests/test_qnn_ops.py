@@ -105,6 +105,7 @@ def test_integers_are_exact(dtype):
     ops = "Div Mod Min Max Less Equal BitwiseAnd BitwiseOr BitwiseXor"
     outputs = [g.add(op, a, b) for op in ops.split()]
     outputs += [g.add(op, a) for op in ("Abs", "Sign", "BitwiseNot")]
+    outputs += [g.add(op, a, np.array(n, dtype)) for op in ("Div", "Mod") for n in (1, 3, 64)]
     types = [helper.np_dtype_to_tensor_dtype(np.dtype(to)) for to in [*INTEGERS, "?"]]
     outputs += [g.add("Cast", a, to=to) for to in types]
     if dtype in ("i4", "i8"):
@@ -174,6 +175,28 @@ def test_views(dtype):
         outputs.append(some_view(g, rng, x, dims))
     square = g.input(data(rng, "f4", 3, 6, 6))
     check(g, [*outputs, g.add("Einsum", square, equation="bii->bi")])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_ops_between_transpositions(dtype):
+    """The inner ONNX Runtime cancels them, and rewrites what lies between."""
+    g, rng = Graph(), np.random.default_rng(2)
+    x = g.input(rng.integers(-9, 9, (3, 4, 5)).astype(dtype))
+    other = rng.integers(-9, 9, (5, 1, 4)).astype(dtype)
+    outputs = []
+    for i, step in enumerate(
+        [
+            lambda y: g.add("ReduceMax", y, [1]),
+            lambda y: g.add("Pad", y, [1, 0, 0, 0, 2, 0]),
+            lambda y: g.add("Slice", y, [1], [3], [0]),
+            lambda y: g.add("Expand", g.add("ReduceMin", y, [0]), [5, 3, 4]),
+            lambda y: g.add("CumSum", y, np.int64(2)),
+            lambda y: g.add("TopK", y, [2], outputs=2)[1],
+        ]
+    ):
+        y = g.add("Transpose", g.add("Add", x, np.array(i, dtype)), perm=[2, 0, 1])
+        outputs.append(g.add("Transpose", step(g.add("Max", y, other)), perm=[1, 2, 0]))
+    check(g, outputs, atol=NOISE)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i4", "u1", "?"])

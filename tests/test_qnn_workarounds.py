@@ -72,6 +72,7 @@ RARE = [
     Workaround("argmax of integers", "wrong", op("ArgMax", i32([[LARGE, LARGE + 1]]), axis=1)),
     Workaround("a sum of integers", "wrong", op("ReduceSum", i32([[LARGE, 1]]), constants=[[1]])),
     Workaround("a remainder of integers", "wrong", op("Mod", i32([70001]), i32([7]))),
+    Workaround("a divisor of 4", "wrong", op("Div", i32([-5, 5]), constants=[i32([4])])),
     Workaround("a power of integers", "refused", op("Pow", i32([3]), i32([4]))),
     Workaround("negated integers", "refused", op("Neg", i32([3]))),
     Workaround("bits", "refused", op("BitwiseAnd", i32([-6]), i32([3]))),

@@ -46,6 +46,7 @@ typedef struct qn_tensor {
     hl_value source;
     qn_fill_fn *fill; // NULL if the source's bytes are the constant's.
     hl_tensor *data;  // Set by qn_model_fill.
+    bool follows_transpose; // ONNX Runtime may move one from before it to after its user.
 } qn_tensor;
 
 typedef struct qn_attribute {

@@ -4,7 +4,14 @@
 #include "src/routes/qnn/emit/compose.h"
 
 qn_whole qn_whole_of(qn_emitter *e, hl_value value) {
-    return (qn_whole){qn_integers(e, value), qn_node_at(e, value).shape.type,
+    // A constant of one element is computed now, so that its range is exact.
+    const hl_node node = qn_node_at(e, value);
+    if (node.is_constant && hl_shape_elements(&node.shape) == 1) {
+        value = hl_graph_cast(e->graph, value, HL_I64);
+        if (!hl_graph_read(e->graph, value))
+            return (qn_whole){qn_integers(e, value), .type = node.shape.type};
+    }
+    return (qn_whole){qn_integers(e, value), node.shape.type,
                       qn_range_of(e, value)};
 }
 
@@ -13,8 +20,10 @@ static qn_id remainder_of(qn_emitter *e, qn_id a, qn_id b) {
     return qn_apply(e, "Sub", a, qn_apply(e, "Mul", qn_apply(e, "Div", a, b), b));
 }
 
+// By one constant power of two, QNN divides with a shift, which rounds down. By its negative, it
+// rounds towards zero.
 static qn_id modulo(qn_emitter *e, qn_id x, double divisor) {
-    return remainder_of(e, x, qn_number(e, x, divisor));
+    return remainder_of(e, x, qn_number(e, x, -divisor));
 }
 
 qn_whole qn_settle(qn_emitter *e, qn_whole x) {
@@ -138,6 +147,11 @@ static qn_id power(qn_emitter *e, qn_whole a, qn_id exponent) {
 }
 
 static qn_id divide(qn_emitter *e, hl_binary kind, qn_whole a, qn_whole b) {
+    const qn_form divisor = qn_form_of(e, b.tensor);
+    if (qn_elements(&divisor) == 1 && b.range.low == b.range.high && b.range.low > 1)
+        return kind == HL_REMAINDER ? modulo(e, a.tensor, b.range.low)
+                                    : qn_apply(e, "Sub", qn_number(e, a.tensor, 0),
+                                               qn_with(e, "Div", a.tensor, -b.range.low));
     if (kind == HL_DIV)
         return qn_apply(e, "Div", a.tensor, b.tensor);
     // Both of these divisors leave no remainder, as 1 does.

@@ -50,7 +50,7 @@ qn_id qn_constant(qn_emitter *e, qn_form form, hl_value source, qn_fill_fn *fill
         qn_decline(e, "%s", e->target->no_floats);
     if (e->status != HL_OK)
         return 0;
-    const qn_tensor tensor = {form, source, fill, NULL};
+    const qn_tensor tensor = {form, source, .fill = fill};
     return HL_PUSH(e->model->tensors, &tensor) ? (qn_id)e->model->tensors.count - 1
                                                : qn_out_of_memory(e);
 }
@@ -82,11 +82,21 @@ qn_id qn_list(qn_emitter *e, uint32_t count, const int64_t *numbers) {
     return qn_small_constant(e, (qn_form){.type = QN_I64, .rank = 1, .dims = {count}}, numbers);
 }
 
+static bool follows_transpose(const qn_emitter *e, const qn_node *node) {
+    if (strchr(node->op, ':') || strcmp(node->op, "Flatten") == 0 || strcmp(node->op, "MatMul") == 0)
+        return false;
+    bool any = strcmp(node->op, "Transpose") == 0;
+    for (int i = 0; i < QN_MAX_INPUTS; i++)
+        any |= e->model->tensors.items[node->inputs[i]].follows_transpose;
+    return any;
+}
+
 qn_id qn_add_plain(qn_emitter *e, qn_form result, qn_node node) {
     node.outputs[0] = qn_new_tensor(e, result);
     node.origin = e->graph->origin;
     if (!node.outputs[0])
         return 0;
+    e->model->tensors.items[node.outputs[0]].follows_transpose = follows_transpose(e, &node);
     return HL_PUSH(e->model->nodes, &node) ? node.outputs[0] : qn_out_of_memory(e);
 }
 
@@ -107,13 +117,27 @@ qn_id qn_quantized(qn_emitter *e, qn_id x, qn_form result) {
     return recode(e, "QuantizeLinear", x, result, &result);
 }
 
-qn_id qn_add(qn_emitter *e, qn_form result, qn_node node) {
+static qn_id add_group(qn_emitter *e, qn_form result, qn_node node) {
     for (int i = 0; i < QN_MAX_INPUTS; i++)
         node.inputs[i] = qn_dequantized(e, node.inputs[i]);
     if (!qn_is_coded(&result))
         return qn_add_plain(e, result, node);
     const qn_form floats = with_dims((qn_form){.type = QN_F32}, result.rank, result.dims);
     return qn_quantized(e, qn_add_plain(e, floats, node), result);
+}
+
+// Even unoptimised, ONNX Runtime moves transpositions. Past a reduction, it then makes axes that
+// have no shape in a model built in memory, and the plugin fails. It moves none past a Flatten.
+qn_id qn_add(qn_emitter *e, qn_form result, qn_node node) {
+    const qn_id x = node.inputs[0];
+    if (strstr(node.op, "Reduce") && e->model->tensors.items[x].follows_transpose) {
+        const qn_form form = qn_form_of(e, x);
+        const int64_t flat[] = {form.dims[0], qn_elements(&form) / form.dims[0]};
+        const qn_id rows = add_group(e, with_dims(form, 2, flat), (qn_node){"Flatten", .inputs = {x}});
+        const qn_id dims = qn_list(e, form.rank, form.dims);
+        node.inputs[0] = add_group(e, form, (qn_node){"Reshape", .inputs = {rows, dims}});
+    }
+    return add_group(e, result, node);
 }
 
 qn_id qn_reshape(qn_emitter *e, qn_id x, uint32_t rank, const int64_t *dims) {

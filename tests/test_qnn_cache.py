@@ -100,11 +100,12 @@ def test_processes_that_start_at_once_leave_one_entry_for_the_next():
     assert (len(entries()), finish(begin("third"), "third")) == (1, 0)
 
 
-def test_a_disk_with_no_room_for_a_context_costs_only_time():
+@pytest.mark.parametrize("fatal", [False, True])
+def test_a_disk_with_no_room_for_a_context_costs_only_time(fatal):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    # With its signal ignored, a write past the limit fails as it does on a full disk.
-    assert finish(begin("full", preexec_fn=limit, restore_signals=False), "full") == 1
+    # Python ignores the signal, so a write past the limit fails as it does on a full disk.
+    assert finish(begin("full", preexec_fn=limit, restore_signals=fatal), "full") == 1
     assert entries() == []
     assert [finish(begin(name), name) for name in ("cold", "warm")] == [1, 0]

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,11 +12,19 @@
 #include "src/base/options.h"
 #include "src/routes/qnn/ort/find.h"
 
+// A write past `ulimit -f` ends a process that has not dealt with the signal.
+static bool writing_may_kill(void) {
+    struct rlimit most;
+    struct sigaction action;
+    return getrlimit(RLIMIT_FSIZE, &most) == 0 && most.rlim_cur != RLIM_INFINITY &&
+           sigaction(SIGXFSZ, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
 bool qn_scratch_make(qn_scratch *scratch, const hl_options *options) {
     // An Android app has only the last.
     const char *const parents[] = {getenv("TMPDIR"), "/tmp",
                                    hl_option_text(options, HL_OPTION_CACHE_DIR)};
-    for (size_t i = 0; i < HL_COUNT(parents); i++)
+    for (size_t i = 0; i < HL_COUNT(parents) && !writing_may_kill(); i++)
         if (parents[i] && *parents[i] && qn_join(scratch->path, parents[i], "hexlift-XXXXXX") &&
             mkdtemp(scratch->path))
             return true;

@@ -61,7 +61,7 @@ static int tear_down(void **state) {
 }
 
 static qn_context context_of(uint64_t key, size_t bytes) {
-    const qn_context context = {test_malloc(bytes), bytes};
+    const qn_context context = {.data = test_malloc(bytes), .bytes = bytes};
     for (size_t i = 0; i < bytes; i++)
         context.data[i] = (char)(key * 31 + i * 7 + i / 251);
     return context;

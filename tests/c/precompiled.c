@@ -9,8 +9,12 @@ static hl_precompiled_port ports[2];
 static hl_precompiled two_ports(hl_buffer *buffer) {
     ports[0] = (hl_precompiled_port){"x", hl_dense_memory(buffer, 0, &SHAPE(HL_F32, 2, 8))};
     ports[1] = (hl_precompiled_port){"y", hl_dense_memory(buffer, 64, &SHAPE(HL_U8, 32))};
-    return (hl_precompiled){"net", "Blob", .inputs = &ports[0], .outputs = &ports[1],
-                            .input_count = 1, .output_count = 1};
+    return (hl_precompiled){"net",
+                            "Blob",
+                            .inputs = &ports[0],
+                            .outputs = &ports[1],
+                            .input_count = 1,
+                            .output_count = 1};
 }
 
 static hl_status check(const hl_precompiled *graph) {

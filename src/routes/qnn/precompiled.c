@@ -190,7 +190,8 @@ hl_status hl_precompiled_load(void *opaque, const hl_precompiled *graph, void **
     const hl_status status = open_session(e, graph, err);
     if (status != HL_OK) {
         if (graph->is_multi_soc && qn_stack_describe(device->stack)->simulated)
-            hl_error_prefix(err, "it is for several chips, and the simulator loads one chip's only");
+            hl_error_prefix(err,
+                            "it is for several chips, and the simulator loads one chip's only");
         discard(e);
         return status;
     }

@@ -191,13 +191,34 @@ def test_the_simulator_lacks_contexts_for_several_chips(tmp_path):
     fails(several.path, "it is for several chips")
 
 
-def test_quantisation_outside_the_context(tmp_path):
-    quantized = Compiled(tmp_path, QUANTIZED, X, True, offload_graph_io_quantization=1)
+@pytest.mark.parametrize(
+    ("theirs", "soc"),
+    [
+        ({}, ""),
+        ({"soc_model": 0, "htp_arch": 0}, ""),
+        ({"soc_model": 68, "htp_arch": 73}, "SM8635"),
+    ],
+    ids=["same chip", "no chip", "no FP16"],
+)
+def test_quantisation_outside_the_context(tmp_path, theirs, soc):
+    options = {"offload_graph_io_quantization": 1, "enable_htp_fp16_precision": 0} | theirs
+    quantized = Compiled(tmp_path, QUANTIZED, X, True, **options)
     ops = sorted(node.op_type for node in onnx.load(quantized.path).graph.node)
     assert ops == ["DequantizeLinear", "EPContext", "QuantizeLinear"]
-    outputs, report = run_ours(quantized.path, X, strict=True)
+    outputs, report = run_ours(quantized.path, X, strict=True, soc=soc)
     assert (CONTEXT, "qnn") in routes(report) and report["totals"]["declined"] == 0
     quantized.check(outputs)
+
+
+def test_the_simulator_has_one_vtcm_size_at_a_time(tmp_path):
+    split = Compiled(tmp_path, SPLIT, X | {"i": np.array([1, 0])}, True, vtcm_mb=4)
+    for options, route in ({}, "hvx"), ({"vtcm_mb": 4}, "qnn"):
+        outputs, report = run_ours(split.path, split.feeds, **options)
+        assert routes(report) == [("Sinh", route), (CONTEXT, "qnn"), (CONTEXT, "qnn")]
+        np.testing.assert_allclose(outputs[0], split.outputs[0], atol=1e-2)
+    # With no HVX to turn to, the fault shows.
+    with pytest.raises(Exception, match="error 1100.*one soc and vtcm_mb"):
+        our_session(split.path, fallback="cpu").run(None, split.feeds)
 
 
 def test_only_qnn_can_run_it(embedded):

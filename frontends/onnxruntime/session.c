@@ -46,20 +46,23 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
     session->has_compiled = true;
     if (session->status != HL_OK)
         return ox_to_ort(session->status, &session->error);
-    for (size_t i = 0; i < count; i++) {
-        hl_error err;
-        const hl_status status =
-            ox_precompiled_node(graphs[i])
-                ? ox_precompiled_create(session, graphs, count, i, fused_nodes[i],
-                                        &out_partitions[i], &err)
-                : ox_partition_create(session, graphs[i], fused_nodes[i], &out_partitions[i], &err);
-        if (status != HL_OK) {
-            release_partitions(base, out_partitions, i);
-            memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
-            return ox_to_ort(status, &err);
-        }
+    memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
+    hl_error err;
+    hl_status status = HL_OK;
+    // Precompiled ones go first, as where the others run may depend on them.
+    for (size_t i = 0; status == HL_OK && i < count; i++)
+        if (ox_precompiled_node(graphs[i]))
+            status = ox_precompiled_create(session, graphs, count, i, fused_nodes[i],
+                                           &out_partitions[i], &err);
+    for (size_t i = 0; status == HL_OK && i < count; i++)
+        if (!out_partitions[i])
+            status =
+                ox_partition_create(session, graphs[i], fused_nodes[i], &out_partitions[i], &err);
+    if (status != HL_OK) {
+        release_partitions(base, out_partitions, count);
+        memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
     }
-    return NULL;
+    return ox_to_ort(status, &err);
 }
 
 // If nothing was compiled, this is the first chance to fail.

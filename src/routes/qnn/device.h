@@ -13,6 +13,8 @@ typedef struct qn_device {
     int log_level;
     bool is_auto;               // The user left the route to us, so HVX takes what QNN fails on.
     bool may_use_hvx;           // For the nodes that QNN declines.
+    bool has_precompiled;       // A graph that another program compiled has been loaded.
+    const char *hvx_only;       // NULL, or why no graph is to be compiled for QNN any more.
     void *hvx;                  // That route's device, once a node needs it.
     struct qn_shared *sessions; // Those that are in use.
     uint32_t warned;            // A bit for each qn_warning that has been given.

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "src/base/log.h"
+#include "src/base/options.h"
 #include "src/device/chips.h"
 #include "src/routes/qnn/device.h"
 #include "src/routes/qnn/storage.h"
@@ -123,6 +124,21 @@ static hl_status measure(const hl_precompiled *graph, uint64_t *out_bytes, hl_er
     return HL_OK;
 }
 
+// The simulator has one VTCM size for the process, that of the graph that was loaded last, and
+// fails to run any other. So ours must stay away, unless they are known to have the same.
+static void keep_simulator_usable(qn_device *device, const hl_precompiled *graph) {
+    const hl_precompiled_target *target = graph->target_count == 1 ? graph->targets : NULL;
+    const hl_chip *chip = target ? hl_chip_with_qnn_id(target->qnn_id) : NULL;
+    const uint32_t theirs = target && target->vtcm_mib ? target->vtcm_mib
+                            : chip                     ? chip->vtcm_mib
+                                                       : 0,
+                   asked = (uint32_t)hl_option_number(device->options, HL_OPTION_VTCM_MB),
+                   ours = asked ? asked : device->target.chip.vtcm_mib;
+    if (qn_stack_describe(device->stack)->simulated && (theirs == 0 || theirs != ours))
+        device->hvx_only = "QNN's simulator cannot run it beside a precompiled graph that may have "
+                           "another VTCM size; compile that one for this chip";
+}
+
 // --- Loading and running ---
 
 static void discard(void *opaque) {
@@ -195,6 +211,8 @@ hl_status hl_precompiled_load(void *opaque, const hl_precompiled *graph, void **
         discard(e);
         return status;
     }
+    keep_simulator_usable(device, graph);
+    device->has_precompiled = true;
     device->counts->qnn_graphs++;
     device->counts->qnn_context_bytes += bytes;
     *out_executable = e;

@@ -73,7 +73,7 @@ static hl_status compile_for_qnn(qn_program *program, size_t index, hl_error *er
 static hl_status check_refusals(const qn_program *program, hl_error *err) {
     const qn_device *device = program->device;
     const qn_split *split = &program->placement.split;
-    bool any_on_qnn = false;
+    bool any_on_qnn = device->has_precompiled;
     for (size_t i = 0; i < split->parts.count; i++)
         any_on_qnn |= !split->parts.items[i].on_hvx;
     if (device->is_auto || (device->may_use_hvx && (any_on_qnn || !device->target.no_floats)))
@@ -105,6 +105,8 @@ static hl_status compile_until_accepted(qn_program *program, hl_error *err) {
 
 static hl_status place(qn_program *program, hl_error *err) {
     qn_device *device = program->device;
+    if (device->hvx_only && device->may_use_hvx)
+        HL_TRY(qn_placement_refuse_all(&program->placement, device->hvx_only, err));
     hl_error failure;
     const hl_status status = compile_until_accepted(program, &failure);
     if (status == HL_OK || !device->is_auto)

@@ -43,7 +43,9 @@ static hl_status compile(qn_device *device, qn_model *model, hl_graph *graph, bo
 
 hl_status qn_shared_obtain(qn_device *device, qn_model *model, hl_graph *graph, bool *refused,
                            qn_shared **out_shared, hl_error *err) {
-    const uint64_t identity = qn_stack_describe(device->stack)->identity;
+    // The model's hash does not cover the code that fills its constants, but our release does.
+    const uint64_t identity =
+        hl_hash(qn_stack_describe(device->stack)->identity, HL_VERSION, sizeof HL_VERSION);
     const uint64_t key = hl_hash(qn_model_hash(model, graph), &identity, sizeof identity);
     qn_shared *shared = device->sessions;
     while (shared && shared->key != key)

@@ -48,6 +48,10 @@ static const struct cause {
      "create the session again, or restart the device"},
     {1008, "INCOMPATIBLE_BINARIES", HL_UNAVAILABLE, "the libraries are of different releases",
      ONE_RELEASE ", the stub and the skel too"},
+    {1100, "COMMON_ERROR_GENERAL", HL_DEVICE_FAILED,
+     "there is no known cause, but the simulator fails so once a graph of another VTCM size is "
+     "loaded",
+     "give all graphs in the process one soc and vtcm_mb, or see more with log_level=debug"},
     {3110, "OP_PACKAGE_ERROR_VALIDATION", HL_UNAVAILABLE, "an op is not valid for this chip",
      "set route to hvx"},
     {5000, "CONTEXT_ERROR_UNSUPPORTED_FEATURE", HL_UNAVAILABLE, "the graph is from a newer QNN",

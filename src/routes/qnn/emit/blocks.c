@@ -1,6 +1,6 @@
 // Q4_0 and Q8_0 weights as MatMulNBits, which has the same blocks with the scales kept apart. So
 // QNN holds exactly the file's numbers, in as many bytes.
-#include "src/routes/qnn/emit/emitter.h"
+#include "src/routes/qnn/emit/weights.h"
 
 // It has neighbours in one byte, where Q4_0 has elements 16 apart. Both count from 8.
 static void fill_nibbles(const hl_tensor *source, const qn_form *form, void *data) {
@@ -26,22 +26,15 @@ static void fill_scales(const hl_tensor *source, const qn_form *form, void *data
 }
 
 qn_id qn_emit_block_matmul(qn_emitter *e, const hl_node *node) {
-    const hl_value w = node->inputs[1];
-    const hl_shape shape = qn_node_at(e, w).shape;
-    const int64_t n = hl_dim(&shape, -2), k = hl_dim(&shape, -1),
-                  m = hl_shape_elements(&node->shape) / n, bits = shape.type == HL_Q4_0 ? 4 : 8;
-    if (hl_shape_elements(&shape) != n * k)
-        return qn_decline(e, "QNN takes %s weights only as one matrix; use f16 for a batch of them",
-                          hl_type_name(shape.type));
-    // The plugin takes activations of exactly three axes.
-    const qn_id x = qn_reshape(e, qn_floats(e, node->inputs[0]), 3, (int64_t[]){1, m, k});
-    const qn_id codes = qn_constant(
-        e, (qn_form){.type = QN_U8, .rank = 3, .dims = {n, k / HL_BLOCK, HL_BLOCK * bits / 8}}, w,
-        bits == 4 ? fill_nibbles : fill_bytes);
-    const qn_id scales =
-        qn_constant(e, qn_like(e, x, 2, (int64_t[]){n, k / HL_BLOCK}), w, fill_scales);
-    const qn_id y = QN_ADD(
-        e, qn_like(e, x, 3, (int64_t[]){1, m, n}), QN_MICROSOFT "MatMulNBits", {x, codes, scales},
-        {qn_int("K", k), qn_int("N", n), qn_int("bits", bits), qn_int("block_size", HL_BLOCK)});
-    return qn_reshape(e, y, node->shape.rank, node->shape.dims);
+    const hl_shape shape = qn_node_at(e, node->inputs[1]).shape;
+    qn_blocks w = {.rows = hl_dim(&shape, -2),
+                   .depth = hl_dim(&shape, -1),
+                   .block = HL_BLOCK,
+                   .bits = shape.type == HL_Q4_0 ? 4 : 8};
+    const int64_t blocks = w.depth / HL_BLOCK;
+    const qn_form codes = {QN_U8, 3, .dims = {w.rows, blocks, HL_BLOCK * w.bits / 8}};
+    const qn_form scales = {e->target->floats, 2, .dims = {w.rows, blocks}};
+    w.packed = qn_constant(e, codes, node->inputs[1], w.bits == 4 ? fill_nibbles : fill_bytes);
+    w.scales = qn_constant(e, scales, node->inputs[1], fill_scales);
+    return qn_add_block_matmul(e, qn_floats(e, node->inputs[0]), &w);
 }

@@ -69,7 +69,7 @@ static int64_t largest_block(const qn_factors *f, int64_t depth) {
 
 bool qn_find_blocks(qn_emitter *e, hl_value w, qn_blocks *out) {
     const hl_node node = qn_node_at(e, w);
-    qn_blocks b = {.rows = hl_dim(&node.shape, -2), .depth = hl_dim(&node.shape, -1)};
+    qn_blocks b = {.rows = hl_dim(&node.shape, -2), .depth = hl_dim(&node.shape, -1), .bits = 4};
     qn_factors f;
     if (!node.is_constant || hl_shape_elements(&node.shape) != b.rows * b.depth ||
         e->target->no_floats || !qn_factorize(e, w, &f))
@@ -96,6 +96,6 @@ qn_id qn_add_block_matmul(qn_emitter *e, qn_id x, const qn_blocks *w) {
     x = qn_reshape(e, x, 3, (int64_t[]){1, count, w->depth});
     return QN_ADD(e, qn_like(e, x, 3, (int64_t[]){1, count, w->rows}), QN_MICROSOFT "MatMulNBits",
                   {x, w->packed, w->scales, w->zeros},
-                  {qn_int("K", w->depth), qn_int("N", w->rows), qn_int("bits", 4),
+                  {qn_int("K", w->depth), qn_int("N", w->rows), qn_int("bits", w->bits),
                    qn_int("block_size", w->block)});
 }

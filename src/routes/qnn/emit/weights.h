@@ -27,10 +27,10 @@ qn_fill_fn qn_fill_nibbles;
 
 // --- nibbles.c ---
 
-// Weights of 4 bits with a scale for each block of a row, for a matmul on floats.
+// Weights of 4 or 8 bits with a scale for each block of a row, for a matmul on floats.
 typedef struct qn_blocks {
-    int64_t rows, depth, block;
-    qn_id packed, scales, zeros; // With no zeros, each is 8.
+    int64_t rows, depth, block, bits;
+    qn_id packed, scales, zeros; // With no zeros, each is half the range.
 } qn_blocks;
 
 // Whether the weights of a matmul are such. Without `out`, it adds no tensor.

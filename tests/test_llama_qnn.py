@@ -14,6 +14,7 @@ from test_llama import mean_kl
 MOST_KL, LEAST_SHARE = 0.01, 0.9
 PROMPT = 6
 MODES = ["whole", "op"]
+SHARED_BY_LAYERS = ["norm", "mul", "add", "rope of q", "rope of k", "attention", "swiglu", "rows"]
 
 
 @pytest.fixture
@@ -50,32 +51,25 @@ def not_on_qnn(report):
     return [node for node in report["nodes"] if node["route"] != "qnn"]
 
 
-def check_decoding(path, mode, attention="on"):
-    first, second = (
-        compare(path, tokens, attention=attention, qnn_graph=mode) for tokens in (2, 4)
-    )
-    short, long = first["totals"], second["totals"]
-    assert not_on_qnn(second) == [] and long["qnn_macs"] >= LEAST_SHARE * long["macs"]
-    # The second process needs no graph beyond those that the first has left in the cache.
-    assert (long["qnn_graphs"], long["plans"]) == (short["qnn_graphs"], short["plans"])
-    assert short["qnn_compiles"] > long["qnn_compiles"] == 0
+def check_decoding(path, mode, tokens=4, attention="on"):
+    """There is one set of graphs for the prompt, and one for all tokens."""
+    report = compare(path, tokens, attention=attention, qnn_graph=mode)
+    totals = report["totals"]
+    assert not_on_qnn(report) == [] and totals["qnn_macs"] >= LEAST_SHARE * totals["macs"]
     if mode == "whole":
-        assert (long["qnn_graphs"], long["qnn_runs"]) == (2, 1 + 4)
+        assert (totals["qnn_graphs"], totals["qnn_runs"]) == (2, 1 + tokens)
     else:
-        assert long["qnn_runs"] >= (1 + 4) * sum(node["macs"] > 0 for node in second["nodes"])
-    return second
+        matrices = sum(node["op"] == "MUL_MAT" for node in report["nodes"])
+        assert totals["qnn_runs"] > (1 + tokens) * matrices
+        assert 2 * matrices < totals["qnn_graphs"] <= 2 * (matrices + len(SHARED_BY_LAYERS))
+    return totals
 
 
-@pytest.mark.parametrize("attention", ["on", "off"])
-def test_a_step_is_one_graph_that_is_compiled_once(tiny, attention):
-    check_decoding(tiny, "whole", attention)
-
-
-def test_op_by_op_layers_share_the_graphs_that_have_no_weights(tiny):
-    report = check_decoding(tiny, "op")
-    matrices = sum(node["op"] == "MUL_MAT" for node in report["nodes"])
-    kinds = ("RMS_NORM", "MUL", "ADD", "ROPE of Q", "ROPE of K", "ATTENTION", "SWIGLU", "GET_ROWS")
-    assert report["totals"]["qnn_graphs"] <= 2 * (matrices + len(kinds))
+@pytest.mark.parametrize(("mode", "attention"), [("whole", "on"), ("whole", "off"), ("op", "on")])
+def test_nothing_compiles_after_the_first_token_or_in_a_second_process(tiny, mode, attention):
+    short, long = (check_decoding(tiny, mode, tokens, attention) for tokens in (1, 4))
+    assert (long["qnn_graphs"], long["plans"]) == (short["qnn_graphs"], short["plans"])
+    assert (short["qnn_compiles"], long["qnn_compiles"]) == (short["qnn_graphs"], 0)
 
 
 @pytest.mark.parametrize(("position", "frequency_factors"), [(5000, False), (70001, True)])

@@ -47,4 +47,4 @@ def check_workaround(case):
         peer.outcome = "right" if agree(case, peer.outputs, expected) else "wrong"
     assert peer.outcome == case.fault, f"{peer.outcome} {peer.message}"
     results, _ = run_on_qnn(model, g.feeds)
-    assert agree(case, results, expected), f"{results} is not {expected}"
+    assert agree(case, results, expected)

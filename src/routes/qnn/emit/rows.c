@@ -55,7 +55,11 @@ qn_id qn_emit_softmax(qn_emitter *e, const hl_node *node) {
         const double hidden = e->target->floats == QN_F16 ? -65504 : -INFINITY;
         x = qn_where(e, qn_with(e, "LessOrEqual", mask, hidden), mask, qn_apply(e, "Add", x, mask));
     }
-    // QNN's may scale each row before it takes off the greatest, which rounds large logits again.
-    x = qn_apply(e, "Sub", x, qn_reduce_floats(e, HL_MAX, x, node->shape.rank - 1));
+    // QNN's own way to take off a row's greatest is off by a last bit of the logits. It would drop
+    // this subtraction as needless, but for the clip.
+    if (e->target->floats == QN_F16) {
+        const qn_id greatest = qn_reduce_floats(e, HL_MAX, x, node->shape.rank - 1);
+        x = qn_clip(e, qn_apply(e, "Sub", x, greatest), -64, 0);
+    }
     return QN_ADD(e, qn_form_of(e, x), "Softmax", {x}, {qn_int("axis", -1)});
 }

@@ -59,6 +59,11 @@ int hl_choice_position(const char *choices, const char *typed) {
     return find_choice(choices, typed, &word);
 }
 
+int hl_find_choice(const char *choices, const char *typed) {
+    const char *word;
+    return find_choice(choices, typed, &word);
+}
+
 hl_option hl_option_named(const char *name) {
     size_t i = 0;
     while (i < HL_OPTION_COUNT &&

@@ -65,6 +65,12 @@ hl_status hl_option_check(hl_option option, const char *typed, char **out_text, 
 // Warns of each option that is off its default, and means nothing to the route that has opened.
 void hl_options_warn_unused(const hl_options *options, const char *route);
 
+// A switch is on at the odd positions.
+#define HL_SWITCH_WORDS "false|true|0|1|no|yes|off|on"
+
+// The position of a word, as a user may type it, among choices with "|" between them. Else -1.
+int hl_find_choice(const char *choices, const char *typed);
+
 // Cuts white space from both ends of `text`, in place.
 char *hl_trim(char *text);
 

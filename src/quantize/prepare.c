@@ -1,0 +1,190 @@
+// Brings a graph into the form that the other stages look at, which is still one that the public
+// builder could have made.
+#include <math.h>
+#include <stdlib.h>
+
+#include "src/quantize/job.h"
+#include "src/rewrite/rewrite.h"
+
+#define NONE HL_NO_VALUE
+
+enum { SMALL_ELEMENTS = 64 };
+
+// Weights that are integers already keep that form, and a number that is repeated stays one.
+static bool is_worth_folding(const hl_graph *graph, const hl_node *node) {
+    int64_t read = SMALL_ELEMENTS;
+    for (int i = 0; i < HL_MAX_INPUTS; i++) {
+        if (node->inputs[i] == NONE)
+            continue;
+        const hl_tensor *x = hl_constant_tensor(graph, node->inputs[i]);
+        if (!x || hl_is_narrow(x->shape.type) || hl_is_blocked(x->shape.type))
+            return false;
+        read += hl_shape_elements(&x->shape);
+    }
+    return node->is_constant && hl_shape_elements(&node->shape) <= 4 * read;
+}
+
+// Frees the constants that no node holds, and closes the gaps.
+static hl_status drop_unused_constants(hl_graph *graph, hl_error *err) {
+    HL_ARRAY(hl_tensor *) kept = {0};
+    if (!HL_RESERVE(kept, graph->nodes.count))
+        return hl_fail_memory(err);
+    for (hl_value i = 0; i < graph->nodes.count; i++) {
+        if (graph->nodes.items[i].op == HL_OP_CONSTANT) {
+            kept.items[kept.count] = hl_tensor_retain(hl_constant_tensor(graph, i));
+            graph->nodes.items[i].offset = (int64_t)kept.count++;
+        }
+    }
+    hl_graph_drop_constants(graph);
+    free((void *)graph->constants.items);
+    memcpy(&graph->constants, &kept, sizeof kept);
+    return HL_OK;
+}
+
+static hl_status fold_floats(hl_graph *graph, hl_error *err) {
+    for (hl_value i = 0; i < graph->nodes.count; i++)
+        if (is_worth_folding(graph, &graph->nodes.items[i]))
+            HL_TRY(hl_graph_fold(graph, i, err));
+    return HL_OK;
+}
+
+// A mask hides a score by adding a huge negative number, which FP16 would make infinite, and then
+// NaN where it is multiplied by 0. This one hides as well, and several of them fit in FP16.
+static const float mask_floor = -10000;
+
+static bool passes_masks(const hl_node *node, int input) {
+    switch (node->op) {
+    case HL_OP_BINARY:
+        return node->kind == HL_ADD || node->kind == HL_MUL;
+    case HL_OP_SELECT:
+        return input > 0;
+    default:
+        return node->op == HL_OP_VIEW || node->op == HL_OP_CONCAT;
+    }
+}
+
+// Whether all of its numbers are 0 or huge and negative, and some are the latter.
+static bool is_mask(const float *x, size_t count) {
+    size_t huge = 0, zeros = 0;
+    for (size_t i = 0; i < count; i++) {
+        huge += x[i] < 6 * mask_floor;
+        zeros += x[i] == 0;
+    }
+    return huge > 0 && huge + zeros == count;
+}
+
+static hl_status clamp_mask(hl_graph *graph, hl_value value, hl_error *err) {
+    const hl_tensor *old = hl_constant_tensor(graph, value);
+    const size_t count = old && old->shape.type == HL_F32 ? old->bytes / sizeof(float) : 0;
+    if (count == 0 || !is_mask((const float *)old->data, count))
+        return HL_OK;
+    hl_tensor *clamped = HL_RESERVE(graph->constants, 1) ? hl_tensor_allocate(&old->shape) : NULL;
+    if (!clamped)
+        return hl_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        ((float *)clamped->data)[i] = fmaxf(((const float *)old->data)[i], mask_floor);
+    hl_tensor_seal(clamped);
+    graph->nodes.items[value].offset = (int64_t)graph->constants.count;
+    graph->constants.items[graph->constants.count++] = clamped;
+    return HL_OK;
+}
+
+// Clamps the masks that go nowhere but into softmaxes.
+static hl_status clamp_masks(hl_graph *graph, hl_error *err) {
+    bool *escapes = hl_zeroed(graph->nodes.count, sizeof *escapes);
+    hl_status status = escapes ? HL_OK : hl_fail_memory(err);
+    for (hl_value i = (hl_value)graph->nodes.count; status == HL_OK && i-- > 0;) {
+        const hl_node *node = &graph->nodes.items[i];
+        for (int j = 0; j < HL_MAX_INPUTS; j++)
+            if (node->inputs[j] != NONE && node->op != HL_OP_SOFTMAX)
+                escapes[node->inputs[j]] |= escapes[i] || !passes_masks(node, j);
+        status = escapes[i] ? HL_OK : clamp_mask(graph, i, err);
+    }
+    free(escapes);
+    return status;
+}
+
+hl_status qz_tidy(hl_graph *graph, hl_error *err) {
+    static const hl_named_pass passes[] = {{"quantising", hl_share_values},
+                                           {"dropping constants", drop_unused_constants}};
+    return hl_run_passes(graph, passes, HL_COUNT(passes), err);
+}
+
+static hl_status simplify(hl_graph *graph, hl_error *err) {
+    static const hl_named_pass passes[] = {
+        {"folding constants", fold_floats},  {"clamping masks", clamp_masks},
+        {"sharing values", hl_share_values}, {"recognising functions", hl_recognize},
+        {"sinking views", hl_sink_views},    {"folding constants", fold_floats},
+    };
+    HL_TRY(hl_run_passes(graph, passes, HL_COUNT(passes), err));
+    return qz_tidy(graph, err);
+}
+
+// Class indices, say, are judged by the scores that they come from.
+static void mark_output(qz_job *job, const hl_node *store) {
+    hl_value at = store->inputs[0];
+    while (at != NONE && !qz_is_activation(qz_node(job, at)))
+        at = qz_node(job, at)->inputs[0];
+    if (at != NONE)
+        job->values[at].is_output = true;
+}
+
+static void link_values(qz_job *job, const uint32_t *uses) {
+    for (hl_value i = 0; i < job->graph->nodes.count; i++) {
+        const hl_node *node = qz_node(job, i);
+        const bool picks = qz_only_picks(node) && !qz_node(job, node->inputs[0])->is_constant;
+        job->values[i] = (qz_value){.user = NONE,
+                                    .root = picks ? job->values[node->inputs[0]].root : i,
+                                    .product = NONE,
+                                    .bias = NONE,
+                                    .halves = NONE};
+        for (int j = 0; j < HL_MAX_INPUTS; j++)
+            if (node->inputs[j] != NONE && uses[node->inputs[j]] == 1)
+                job->values[node->inputs[j]].user = i;
+        if (hl_is_store(node))
+            mark_output(job, node);
+    }
+}
+
+static hl_status prepare_runs(qz_job *job, hl_error *err) {
+    const hl_bundle *bundle = job->bundle;
+    job->memory = hl_zeroed(bundle->memory_bytes, 1);
+    job->inputs = (void **)hl_zeroed(bundle->inputs.count, sizeof *job->inputs);
+    if (!job->memory || !job->inputs)
+        return hl_fail_memory(err);
+    for (size_t i = 0; i < bundle->inputs.count; i++)
+        job->inputs[i] = job->memory + bundle->inputs.items[i].offset;
+    return qz_host_create(job->graph, &job->host, err);
+}
+
+hl_status qz_prepare(qz_job *job, hl_error *err) {
+    HL_TRY(hl_graph_clone(job->bundle->graph, &job->graph, err));
+    HL_TRY(simplify(job->graph, err));
+    const size_t count = job->graph->nodes.count;
+    uint32_t *uses = hl_graph_count_uses(job->graph);
+    job->values = hl_zeroed(count, sizeof *job->values);
+    job->weights = hl_zeroed(count, sizeof *job->weights);
+    job->results = hl_zeroed(count, sizeof *job->results);
+    const bool ok = uses && job->values && job->weights && job->results;
+    if (ok)
+        link_values(job, uses);
+    free(uses);
+    if (!ok)
+        return hl_fail_memory(err);
+    return job->samples ? prepare_runs(job, err) : HL_OK;
+}
+
+void qz_job_release(qz_job *job) {
+    for (size_t i = 0; job->values && job->weights && i < job->graph->nodes.count; i++) {
+        free(job->values[i].histogram);
+        qz_weights_release(&job->weights[i]);
+    }
+    free(job->values);
+    free(job->weights);
+    free(job->results);
+    free(job->memory);
+    free((void *)job->inputs);
+    qz_host_destroy(job->host);
+    hl_graph_destroy(job->graph);
+    hl_graph_destroy(job->result);
+}

@@ -12,7 +12,7 @@ import pytest
 
 from onnx_graphs import Graph
 from programs import ROOT, run
-from qnn import PEER_OPTIONS, our_session, run_on_qnn, run_ours
+from qnn import PEER_OPTIONS, our_session, run_on_qnn, run_ours, run_peer
 from qnn_commands import W, X, Y, run_small, run_small_on_qnn, small_model
 
 MODEL = small_model()
@@ -122,6 +122,19 @@ del session
 """
     trace = run(sys.executable, "-c", script, PYTHONPATH=ROOT / "tests", HEXEMU_TRACE=1).stderr
     assert re.findall(r"power vote for corner (\d+)", trace) == ["2", "255", "2", "0", "2", "0"]
+
+
+def test_a_split_graph_runs_only_once_it_has_been_loaded():
+    assert run_peer(MODEL, {"x": X}, enable_htp_graph_splitting=1).outcome == "failed"
+    assert run_here(graph_splitting=True, cache_limit=0)["totals"]["qnn_compiles"] == 1
+
+
+def test_the_docs_have_every_alias():
+    page = (ROOT / "docs/qnn-options.md").read_text()
+    aliases = (ROOT / "src/base/aliases.c").read_text()
+    names = re.findall(r'^    \{"([a-z0-9_|"\s]+?)",', aliases, re.MULTILINE)
+    names = re.sub(r'"\s+"', "", "|".join(names)).split("|")
+    assert len(names) > 40 and [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_when_graphs_are_prepared():

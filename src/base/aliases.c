@@ -11,6 +11,9 @@
 
 #define NO_SETTING "Qualcomm's plugin, through which hexlift reaches QNN, has no such setting"
 #define NO_LPAI "Qualcomm's plugin cannot drive the LPAI backend"
+#define ONE_CHIP                                                                                 \
+    "a graph for several chips cannot run where it is compiled; compile for each in turn, into " \
+    "one cache_dir"
 
 static const struct {
     const char *name;
@@ -54,6 +57,7 @@ static const struct refusal {
     {"use_conv_hmx|use_dlbc|use_fold_relu|use_slc_allocator|max_sf_buf_size|use_memory_"
      "optimizations|use_node_optimizations|use_queue_recording",
      "", NO_SETTING},
+    {"targets|fcb_reference_weight_sharing", "", ONE_CHIP},
     {"fps|ftrt_ratio|client_perf_type|affinity|core_selection|target_env|lpai_hardware_version", "",
      NO_LPAI},
 };
@@ -151,10 +155,7 @@ static hl_status ir_path(hl_options *options, const char *value, hl_error *err) 
 }
 
 static hl_status check_one_chip(const char *value, hl_error *err) {
-    return strchr(value, ',') ? hl_fail(err, HL_INVALID,
-                                        "a graph for several chips cannot run where it is "
-                                        "compiled; compile for each in turn, into one cache_dir")
-                              : HL_OK;
+    return strchr(value, ',') ? hl_fail(err, HL_INVALID, ONE_CHIP) : HL_OK;
 }
 
 static hl_status soc_model(hl_options *options, const char *value, hl_error *err) {

@@ -53,7 +53,7 @@ static void a_file_means_the_same_however_it_is_saved(void **state) {
 static void a_bad_file_names_its_line_and_the_fix(void **state) {
     check_fails(LOAD("\r\nthreds = 3\n"), HL_INVALID,
                 "hexlift.cfg, line 2: there is no option 'threds'; the options are route,");
-    check_fails(LOAD("route = npu"), HL_INVALID, "use one of auto|hvx|reference");
+    check_fails(LOAD("route = npu"), HL_INVALID, "use one of auto|hvx|qnn|reference");
     check_fails(LOAD("threads = 2.5"), HL_INVALID, "a whole number");
     check_fails(LOAD("threads = -1"), HL_INVALID, "a whole number");
     check_fails(LOAD("strict = maybe"), HL_INVALID, "true or false");

@@ -128,9 +128,12 @@ hl_status qn_libraries_check(const char *folder, const hl_options *options, cons
     return HL_OK;
 }
 
-// The simulator prints a line as it loads, which would spoil a program's output. Unless that goes
-// to a terminal, the line is still in the buffer, alone, and can be dropped.
+// The simulator prints a line as it loads, which would spoil a program's output. Where standard
+// output is fully buffered, as for a pipe or a file, the line is alone there and can be dropped.
 static void *load_quietly(const char *path) {
+    void *loaded = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+    if (loaded)
+        return loaded;
     flockfile(stdout);
     const bool is_empty = fflush(stdout) == 0;
     void *handle = dlopen(path, RTLD_NOW);
@@ -140,12 +143,13 @@ static void *load_quietly(const char *path) {
     return handle;
 }
 
-hl_status qn_libraries_keep(const char *folder, const hl_options *options, hl_error *err) {
+hl_status qn_libraries_keep(const char *folder, const hl_options *options, bool simulated,
+                            hl_error *err) {
     const char *const names[] = {qn_backend_library(options), SYSTEM};
     for (size_t i = 0; i < HL_COUNT(names); i++) {
         char path[PATH_MAX];
         qn_join(path, folder, names[i]);
-        if (!load_quietly(path))
+        if (!(simulated ? load_quietly(path) : dlopen(path, RTLD_NOW)))
             return hl_fail(err, HL_UNAVAILABLE,
                            "%s does not load (%.500s); keep the wheel's onnxruntime_qnn.libs "
                            "beside its folder, or " QN_INSTALL_FIX,

@@ -16,6 +16,7 @@ hl_status qn_libraries_check(const char *folder, const hl_options *options, cons
                              hl_error *err);
 
 // Loads QNN for good. The plugin would load and unload 100 MB for each graph.
-hl_status qn_libraries_keep(const char *folder, const hl_options *options, hl_error *err);
+hl_status qn_libraries_keep(const char *folder, const hl_options *options, bool simulated,
+                            hl_error *err);
 
 #endif

@@ -9,6 +9,8 @@
 #include "src/routes/qnn/ort/build.h"
 #include "src/routes/qnn/ort/record.h"
 
+#define UNSAVED "it is over 2 GiB or the temporary folder has no room; set TMPDIR to one that has"
+
 static bool copy_outline(qn_session *s, const qn_model *model, const qn_context *context) {
     const size_t count = qn_port_count(model);
     s->forms = hl_zeroed(count, sizeof *s->forms);
@@ -120,20 +122,12 @@ static hl_status open_session(qn_stack *stack, qn_job *job, qn_session **out_ses
     return status;
 }
 
-hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refused,
-                             qn_session **out_session, qn_context *out_context, hl_error *err) {
-    *out_session = NULL;
-    *out_context = (qn_context){0};
-    memset(refused, 0, model->nodes.count * sizeof *refused);
-    if (hl_option_is(stack->options, HL_OPTION_PREPARE, "ahead_of_time"))
-        return hl_fail(err, HL_UNAVAILABLE,
-                       "prepare is ahead_of_time, but the cache has no graph for this model, these "
-                       "shapes and options, this chip and QNN %s; run it once with prepare=auto, "
-                       "here or on a PC, and copy that cache_dir",
-                       stack->info.qnn_version);
+// With `saves`, the context stays empty if there is no room for it.
+static hl_status compile(qn_stack *stack, const qn_model *model, bool saves, bool *refused,
+                         qn_session **out_session, qn_context *out_context, hl_error *err) {
     qn_scratch scratch = {""};
     qn_job job = {model, .refused = refused};
-    if (stack->info.can_cache && qn_scratch_make(&scratch, stack->options))
+    if (saves && qn_scratch_make(&scratch, stack->options))
         job.context_folder = scratch.path;
     qn_record_json(stack, &job.extra);
     hl_status status = open_session(stack, &job, out_session, err);
@@ -143,13 +137,45 @@ hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refus
         job.context_folder = NULL;
         status = open_session(stack, &job, out_session, err);
     }
-    if (status == HL_OK && stack->info.can_cache && !out_context->data)
-        hl_log(stack->log_level, HL_LOG_WARNING,
-               "a compiled graph is not cached, as it is over 2 GiB or the temporary folder has no "
-               "room for it; set TMPDIR to one that has");
     qn_scratch_remove(&scratch);
     qn_settings_release(&job.extra);
     return status;
+}
+
+// A graph that QNN has split fails to run, until it has been saved and loaded.
+static hl_status compile_split(qn_stack *stack, const qn_model *model, bool *refused,
+                               qn_session **out_session, qn_context *out_context, hl_error *err) {
+    qn_session *compiled;
+    HL_TRY(compile(stack, model, true, refused, &compiled, out_context, err));
+    qn_session_destroy(compiled);
+    if (!out_context->data)
+        return hl_fail(err, HL_UNAVAILABLE, "graph_splitting must save the graph, but " UNSAVED);
+    const hl_status status = qn_session_load(stack, model, out_context, out_session, err);
+    if (status != HL_OK || !stack->info.can_cache) {
+        free(out_context->data);
+        *out_context = (qn_context){0};
+    }
+    return status;
+}
+
+hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refused,
+                             qn_session **out_session, qn_context *out_context, hl_error *err) {
+    const hl_options *options = stack->options;
+    *out_session = NULL;
+    *out_context = (qn_context){0};
+    memset(refused, 0, model->nodes.count * sizeof *refused);
+    if (hl_option_is(options, HL_OPTION_PREPARE, "ahead_of_time"))
+        return hl_fail(err, HL_UNAVAILABLE,
+                       "prepare is ahead_of_time, but the cache has no graph for this model, these "
+                       "shapes and options, this chip and QNN %s; run it once with prepare=auto, "
+                       "here or on a PC, and copy that cache_dir",
+                       stack->info.qnn_version);
+    if (hl_option_number(options, HL_OPTION_GRAPH_SPLITTING))
+        return compile_split(stack, model, refused, out_session, out_context, err);
+    HL_TRY(compile(stack, model, stack->info.can_cache, refused, out_session, out_context, err));
+    if (stack->info.can_cache && !out_context->data)
+        hl_log(stack->log_level, HL_LOG_WARNING, "a compiled graph is not cached, as " UNSAVED);
+    return HL_OK;
 }
 
 hl_status qn_session_load(qn_stack *stack, const qn_model *model, const qn_context *context,

@@ -65,7 +65,7 @@ static hl_status load(qn_stack *stack, const qn_target *target, hl_error *err) {
     if (target->has_dsp)
         HL_TRY(hl_dsp_path_add(folder, err));
     HL_TRY(qn_runtime_load(folder, &stack->runtime, err));
-    return qn_libraries_keep(folder, stack->options, err);
+    return qn_libraries_keep(folder, stack->options, stack->info.simulated, err);
 }
 
 static hl_status choose_settings(qn_stack *stack, const qn_target *target, hl_error *err) {
@@ -93,12 +93,12 @@ static hl_status open_stack(qn_stack *stack, const qn_target *target, hl_error *
     const hl_options *options = stack->options;
     bool records;
     stack->log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
+    stack->info.simulated = !target->has_dsp && hl_option_is(options, HL_OPTION_BACKEND, "htp");
     HL_TRY(qn_settings_check(options, target, err));
     HL_TRY(qn_profiler_open(&stack->profiler, options, err));
     HL_TRY(load(stack, target, err));
     HL_TRY(qn_record_prepare(options, &records, err));
     HL_TRY(choose_settings(stack, target, err));
-    stack->info.simulated = !target->has_dsp && hl_option_is(options, HL_OPTION_BACKEND, "htp");
     stack->info.can_cache = !records && hl_option_number(options, HL_OPTION_CACHE_LIMIT) > 0 &&
                             !hl_option_is(options, HL_OPTION_PREPARE, "on_device");
     qn_transcript heard;

@@ -4,8 +4,8 @@
 
 #include "frontends/onnxruntime/session.h"
 
-// The partition's node if it is such a one, else NULL.
-const OrtNode *ox_precompiled_node(const OrtGraph *partition);
+// The node of a partition's graph if it is such a one, else NULL.
+const OrtNode *ox_precompiled_node(const OrtGraph *graph);
 
 // Makes `partitions[index]`, whose context may be held by another of them.
 hl_status ox_precompiled_create(const ox_session *session, const OrtGraph *const *partitions,

@@ -215,7 +215,7 @@ bool ox_context_mentions_graph(const hl_precompiled *graph) {
         return false;
     struct stat info;
     const size_t bytes = fstat(fd, &info) == 0 ? (size_t)info.st_size : 0;
-    void *data = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fd, 0);
+    void *data = bytes > 0 ? mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     close(fd);
     if (data == MAP_FAILED)
         return false;

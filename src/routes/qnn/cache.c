@@ -188,7 +188,7 @@ static void evict(const qn_cache *cache, uint64_t room) {
     }
     if (entries.items && total > room)
         qsort(entries.items, entries.count, sizeof *entries.items, by_use);
-    for (size_t i = 0; i < entries.count && total > room; i++) {
+    for (size_t i = 0; entries.items && i < entries.count && total > room; i++) {
         unlinkat(fd, entries.items[i].name, 0);
         total -= entries.items[i].bytes;
     }

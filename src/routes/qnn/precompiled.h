@@ -9,9 +9,9 @@
 // HL_UNSUPPORTED if the chip can run none of the graph's targets.
 hl_status hl_precompiled_fits(const hl_precompiled *graph, const hl_chip *chip, hl_error *err);
 
-// `device` is the QNN route's, and the ports have been checked. A run has an access for each input,
-// and then for each output.
-hl_status hl_precompiled_load(void *device, const hl_precompiled *graph, void **out_executable,
+// `opaque` is the QNN route's device, and the ports have been checked. A run has an access for each
+// input, and then for each output.
+hl_status hl_precompiled_load(void *opaque, const hl_precompiled *graph, void **out_executable,
                               hl_error *err);
 
 // It has only `run` and `discard`, for those executables.

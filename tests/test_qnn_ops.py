@@ -89,7 +89,8 @@ def test_quotients_and_powers_of_every_size():
     g, rng = Graph(), np.random.default_rng(0)
     a, b = g.input(HALVES), g.input(rng.permutation(HALVES))
     powers = g.add("Pow", a, g.input(halves(rng, len(HALVES))))
-    check(g, [g.add("Div", a, b), powers, g.add("Pow", a, np.float32(-0.75))], 4, 2**-22)
+    fixed = [g.add("Pow", a, np.float32(power)) for power in (-0.75, 0.25, 4, 5, -3)]
+    check(g, [g.add("Div", a, b), powers, *fixed], 4, 2**-22)
 
 
 def test_remainders_of_floats_are_exact():
@@ -142,6 +143,14 @@ def test_a_number_that_does_not_fit_fails_the_run(op, inputs, attributes):
     g.add(op, *map(g.input, inputs), name="culprit", **attributes)
     with pytest.raises(Exception, match="culprit.*only for numbers below.*route=hvx"):
         run_ours(g.model(), g.feeds)
+
+
+def test_dynamic_quantisation_is_left_to_hvx():
+    g = Graph()
+    g.add("DynamicQuantizeLinear", g.input(np.float32([0, 2, -3, -2.5, 1.34, 0.5])), outputs=3)
+    (codes, *_), report = run_ours(g.model(), g.feeds)
+    assert codes.tolist() == [153, 255, 0, 26, 221, 179]
+    assert report["nodes"][0]["route"] == "hvx" and "fixed scales" in report["nodes"][0]["reason"]
 
 
 def some_view(g, rng, x, dims):

@@ -45,6 +45,7 @@ qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x);
 qn_id qn_divide(qn_emitter *e, qn_id a, qn_id b);
 qn_id qn_remainder(qn_emitter *e, qn_id a, qn_id b, double least_divisor); // 0 if not known.
 qn_id qn_power(qn_emitter *e, qn_id a, qn_id b);
+qn_id qn_fixed_power(qn_emitter *e, qn_id a, double exponent); // Finite, and not 0.
 // Add and Mul that also take infinities and NaNs, at the cost of ten more ops.
 qn_id qn_add_unbounded(qn_emitter *e, qn_id a, qn_id b);
 qn_id qn_multiply_unbounded(qn_emitter *e, qn_id a, qn_id b);

@@ -11,10 +11,14 @@ static bool is_truth(const qn_emitter *e, hl_value value) {
     return type_of(e, value) == HL_U8 && qn_is_within(qn_range_of(e, value), 0, 1);
 }
 
-static bool is_number(const qn_emitter *e, hl_value value, double number) {
+static bool is_scalar(const qn_emitter *e, hl_value value, double *out_number) {
     const hl_shape shape = qn_node_at(e, value).shape;
+    return hl_shape_elements(&shape) == 1 && qn_is_uniform(e, value, out_number);
+}
+
+static bool is_number(const qn_emitter *e, hl_value value, double number) {
     double found;
-    return hl_shape_elements(&shape) == 1 && qn_is_uniform(e, value, &found) && found == number;
+    return is_scalar(e, value, &found) && found == number;
 }
 
 // QNN reads an infinity as 65536, and a NaN as more.
@@ -59,7 +63,21 @@ qn_id qn_emit_cast(qn_emitter *e, const hl_node *node) {
     return to == HL_F16 ? qn_convert(e, qn_convert(e, y, QN_F16), e->target->floats) : y;
 }
 
+// Whether it rounds a quotient by a scale that the graph works out, as DynamicQuantizeLinear does.
+static bool quantizes_dynamically(const qn_emitter *e, const hl_node *node) {
+    const hl_node quotient = qn_node_at(e, node->inputs[0]);
+    if (node->kind != HL_ROUND || quotient.op != HL_OP_BINARY || quotient.kind != HL_DIV)
+        return false;
+    hl_node scale = qn_node_at(e, quotient.inputs[1]);
+    while (scale.op == HL_OP_VIEW || scale.op == HL_OP_CAST || scale.op == HL_OP_GATHER)
+        scale = qn_node_at(e, scale.inputs[0]);
+    return !scale.is_constant && scale.op != HL_OP_LOAD;
+}
+
 qn_id qn_emit_unary(qn_emitter *e, const hl_node *node) {
+    if (e->target->floats == QN_F16 && quantizes_dynamically(e, node))
+        return qn_decline(e, "a scale that is worked out in FP16 would put quantised numbers a "
+                             "step off; quantise the model with fixed scales");
     if (!hl_is_integer(node->shape.type))
         return qn_function(e, (hl_unary)node->kind, qn_floats(e, node->inputs[0]));
     const qn_whole x = qn_whole_of(e, node->inputs[0]);
@@ -115,6 +133,7 @@ static qn_id arithmetic(qn_emitter *e, const hl_node *node, qn_id a, qn_id b) {
 
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     const qn_id a = qn_floats(e, node->inputs[0]), b = qn_floats(e, node->inputs[1]);
+    double exponent;
     switch (node->kind) {
     case HL_ADD:
     case HL_SUB:
@@ -132,7 +151,9 @@ static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     case HL_MAX:
         return qn_keep_nan(e, a, qn_keep_nan(e, b, qn_apply(e, plain_ops[node->kind], a, b)));
     case HL_POW:
-        return qn_power(e, a, b);
+        return is_scalar(e, node->inputs[1], &exponent) && fabs(exponent) >= 0x1p-4 && fabs(exponent) <= 64
+                   ? qn_fixed_power(e, a, exponent)
+                   : qn_power(e, a, b);
     case HL_REMAINDER:
         return qn_remainder(e, a, b, qn_least_magnitude(e, node->inputs[1]));
     default:

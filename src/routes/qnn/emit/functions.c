@@ -250,3 +250,21 @@ qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
     const qn_id trivial = qn_apply(e, "Or", qn_with(e, "Equal", b, 0), qn_with(e, "Equal", a, 1));
     return instead(e, trivial, 1, qn_keep_nan(e, a, qn_keep_nan(e, b, y)));
 }
+
+// The same in a third of the ops, as the bases that go out of range are known.
+qn_id qn_fixed_power(qn_emitter *e, qn_id a, double exponent) {
+    if (e->target->floats == QN_F32)
+        return qn_with(e, "Pow", a, exponent);
+    const double vanishes = exp(least_exponent / exponent);
+    const double overflows = exp((greatest_exponent + 0.25) / exponent);
+    const double low = fmin(vanishes, overflows), high = fmax(vanishes, overflows);
+    const qn_id size = qn_map(e, "Abs", a);
+    qn_id y = qn_with(e, "Min", qn_with(e, "Pow", size, exponent), INFINITY);
+    y = instead(e, qn_with(e, "Less", size, fmax(low, 0x1p-24)), exponent > 0 ? 0 : INFINITY, y);
+    y = instead(e, qn_with(e, "Greater", size, high), exponent > 0 ? INFINITY : 0, y);
+    if (exponent != floor(exponent))
+        y = instead(e, qn_apply(e, "And", qn_with(e, "Less", a, 0), is_finite(e, a)), NAN, y);
+    else if (fmod(exponent, 2) != 0)
+        y = qn_where(e, qn_with(e, "Less", a, 0), qn_map(e, "Neg", y), y);
+    return qn_keep_nan(e, a, y);
+}

@@ -78,11 +78,13 @@ static hl_status check_refusals(const qn_program *program, hl_error *err) {
         any_on_qnn |= !split->parts.items[i].on_hvx;
     if (device->is_auto || (device->may_use_hvx && (any_on_qnn || !device->target.no_floats)))
         return HL_OK;
-    const hl_status status = qn_placement_check_whole(&program->placement, err);
-    if (status != HL_OK && !device->may_use_hvx)
-        hl_error_prefix(err,
-                        "QNN declines a node too late for the CPU to take it; set fallback=hvx");
-    return status;
+    hl_error why;
+    if (qn_placement_check_whole(&program->placement, &why) == HL_OK)
+        return HL_OK;
+    return hl_fail(err, HL_UNSUPPORTED, "%.900s%s", why.message,
+                   device->may_use_hvx
+                       ? ""
+                       : " (only the whole graph shows this, which is too late for fallback=cpu)");
 }
 
 static hl_status compile_until_accepted(qn_program *program, hl_error *err) {

@@ -1,4 +1,4 @@
-"""Running a small model with `hexlift run`, which gives each case a process with no QNN in it yet."""
+"""Running a small model with `hexlift run`, so each case has a process that is new to QNN."""
 
 import json
 from pathlib import Path

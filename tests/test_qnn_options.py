@@ -16,10 +16,16 @@ from qnn import PEER_OPTIONS, our_session, run_on_qnn, run_ours, run_peer
 from qnn_commands import W, X, Y, run_small, run_small_on_qnn, small_model
 
 MODEL = small_model()
-MODES = (
-    "burst sustained_high_performance high_performance balanced low_balanced high_power_saver "
-    "power_saver low_power_saver"
-).split()
+MODES = [
+    "burst",
+    "sustained_high_performance",
+    "high_performance",
+    "balanced",
+    "low_balanced",
+    "high_power_saver",
+    "power_saver",
+    "low_power_saver",
+]
 
 
 def run_here(**options):

@@ -193,7 +193,8 @@ hl_status hl_options_create(hl_options **out_options, hl_error *err) {
 hl_status hl_options_clone(const hl_options *options, hl_options **out_options, hl_error *err) {
     HL_TRY(hl_options_create(out_options, err));
     for (size_t i = 0; i < HL_OPTION_COUNT; i++) {
-        if (options->texts[i] && !((*out_options)->texts[i] = strdup(options->texts[i]))) {
+        (*out_options)->texts[i] = options->texts[i] ? strdup(options->texts[i]) : NULL;
+        if (options->texts[i] && !(*out_options)->texts[i]) {
             hl_options_destroy(*out_options);
             *out_options = NULL;
             return hl_fail_memory(err);

@@ -61,8 +61,10 @@ void qn_scratch_remove(const qn_scratch *scratch) {
     DIR *folder = *scratch->path ? opendir(scratch->path) : NULL;
     if (!folder)
         return;
+    char path[PATH_MAX];
     for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
+        if (qn_join(path, scratch->path, entry->d_name))
+            unlink(path);
     closedir(folder);
     rmdir(scratch->path);
 }

@@ -18,11 +18,17 @@ bool qn_has_coded_unary(hl_unary kind) {
 // At 16 bits the plugin gives these results such a coding, whatever the model says.
 static const qn_coding of_sigmoid = {QN_U16, {0x1p-16f, 0}}, of_tanh = {QN_U16, {0x1p-15f, 32768}};
 
+// QNN's logarithm gives zeros for a result with finer steps.
+static const qn_coding of_log = {QN_U16, {0x1p-13f, 32768}};
+
 static qn_id add_unary(qn_emitter *e, hl_unary kind, qn_id x, qn_coding result) {
     const qn_form form = qn_form_of(e, x);
     qn_coding made = result;
     if (qn_wider(form.type, result.type) == QN_U16 && (kind == HL_SIGMOID || kind == HL_TANH))
         made = kind == HL_SIGMOID ? of_sigmoid : of_tanh;
+    if (qn_wider(form.type, result.type) == QN_U16 && kind == HL_LOG &&
+        qn_widened(result, QN_U16).quant.scale < of_log.quant.scale)
+        made = of_log;
     x = qn_add_uniform(e, qn_coded_form(e, made, form.rank, form.dims),
                        (qn_node){.op = unary_ops[kind], .inputs = {x}});
     return qn_recoded(e, x, result);
@@ -95,12 +101,16 @@ qn_activation qn_match_activation(const qn_emitter *e, const hl_node *node) {
 }
 
 qn_id qn_add_activation(qn_emitter *e, const qn_activation *activation, qn_coding result) {
-    const qn_id x = qn_value_as(e, activation->x, e->codings[activation->x].exact);
+    qn_id x = qn_value_as(e, activation->x, e->codings[activation->x].exact);
     const qn_form form = qn_form_of(e, x);
     if (activation->slope != HL_NO_VALUE)
         return qn_combine(e, activation->op, x, activation->slope, result);
     qn_node node = {activation->op, .inputs = {x}, {qn_real("alpha", activation->alpha)}};
-    if (strcmp(activation->op, "HardSigmoid") == 0)
+    qn_coding made = result;
+    if (strcmp(activation->op, "HardSigmoid") == 0) {
         node.attributes[1] = qn_real("beta", activation->beta);
-    return qn_add_uniform(e, qn_coded_form(e, result, form.rank, form.dims), node);
+        made = qn_wider(form.type, result.type) == QN_U16 ? of_sigmoid : result;
+    }
+    x = qn_add_uniform(e, qn_coded_form(e, made, form.rank, form.dims), node);
+    return qn_recoded(e, x, result);
 }

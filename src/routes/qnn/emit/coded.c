@@ -66,13 +66,22 @@ qn_id qn_value_in(qn_emitter *e, hl_value value, qn_type type) {
     return qn_value_as(e, value, qn_widened(qn_value_coding(e, value), type));
 }
 
+qn_id qn_anchored(qn_emitter *e, qn_id x) {
+    qn_form form = qn_form_of(e, x);
+    if (!qn_is_coded(&form) || form.rank < 2)
+        return x;
+    form.dims[1] *= form.dims[0];
+    return qn_reshape(e, x, form.rank - 1, form.dims + 1);
+}
+
 // As QN_I32, and still unsigned. QNN casts only bytes as they are.
 static qn_id plain_codes(qn_emitter *e, qn_id x) {
     const qn_form form = qn_form_of(e, x);
     if (form.type == QN_U16 && !hl_same_quant(form.quant, (hl_quant){1, 0}))
         return qn_decline(e, "QNN cannot use a tensor that is quantised to 16 bits as plain "
                              "integers; dequantise it first, with the same scale and zero");
-    return cast(e, form.type == QN_U16 ? qn_dequantized(e, x) : x, QN_I32);
+    x = form.type == QN_U16 ? qn_dequantized(e, x) : qn_anchored(e, x);
+    return qn_reshape(e, cast(e, x, QN_I32), form.rank, form.dims);
 }
 
 static qn_id shifted(qn_emitter *e, qn_id x, int64_t by) {
@@ -149,4 +158,11 @@ qn_id qn_clipped(qn_emitter *e, qn_id x, float low, float high, qn_coding result
     const qn_id least = qn_scalar(e, type, 0, fmin(fmax(low, range.low), range.high));
     const qn_id most = qn_scalar(e, type, 0, fmax(fmin(high, range.high), range.low));
     return qn_add_uniform(e, y, (qn_node){.op = "Clip", .inputs = {x, least, most}});
+}
+
+qn_coding qn_coding_before(qn_emitter *e, hl_value addend, qn_coding result) {
+    if (addend == NONE)
+        return result;
+    const qn_range y = qn_coding_range(result), b = qn_coding_range(qn_value_coding(e, addend));
+    return qn_fitting((qn_range){y.low - b.high, y.high - b.low});
 }

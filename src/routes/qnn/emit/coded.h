@@ -96,6 +96,10 @@ qn_id qn_value_in(qn_emitter *e, hl_value value, qn_type type);
 // The integers of 8 or 16 bits themselves, which from now on have this coding.
 qn_id qn_codes_as(qn_emitter *e, hl_value value, qn_coding c);
 
+// For a value that becomes `result` by an addend, which may be absent: all that the addend could
+// bring into range.
+qn_coding qn_coding_before(qn_emitter *e, hl_value addend, qn_coding result);
+
 // Adds an op whose operands and result QNN wants of one type. It widens those that are narrower.
 qn_id qn_add_uniform(qn_emitter *e, qn_form result, qn_node node);
 // A binary op of x and a value that broadcasts to it, on floats unless `result` is coded.

@@ -51,7 +51,7 @@ static qn_id emit_store(qn_emitter *e, const hl_node *node) {
         x = hl_is_integer(type)               ? qn_integers(e, value)
             : hl_is_integer(node->shape.type) ? qn_floats(e, value)
                                               : x;
-    qn_output(e, x, node->access);
+    qn_output(e, qn_anchored(e, x), node->access);
     return 0;
 }
 

@@ -111,6 +111,9 @@ qn_form qn_form_of_load(const qn_emitter *e, hl_value load);
 // having done nothing, for a node that is left to the functions below.
 bool qn_emit_quantized(qn_emitter *e, const hl_node *node, qn_id *out_result);
 
+// A coded tensor with an axis less, for a use that no dequantisation comes before. ONNX Runtime
+// would else move a transposition past the last quantisation, where the plugin refuses it.
+qn_id qn_anchored(qn_emitter *e, qn_id x);
 // QN_I32 from a coded tensor that holds integers of `type`.
 qn_id qn_integers_of_codes(qn_emitter *e, qn_id x, hl_type type);
 

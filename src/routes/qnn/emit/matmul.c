@@ -69,8 +69,7 @@ static qn_id add_batched(qn_emitter *e, const hl_node *node, const qn_product *p
 
 qn_id qn_emit_matmul(qn_emitter *e, const hl_node *node) {
     if (hl_is_integer(node->shape.type))
-        return qn_decline(e, "QNN rounds the sums of integer products, which must be exact; "
-                             "quantise the model statically, with QuantizeLinear after it");
+        return qn_decline(e, QN_INEXACT_SUMS);
     const hl_node w = qn_node_at(e, node->inputs[1]);
     qn_product p = {.addend = node->inputs[2]};
     qn_blocks blocks;

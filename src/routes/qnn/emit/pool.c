@@ -51,6 +51,33 @@ static qn_id lay_out_taps(qn_emitter *e, qn_id x, const hl_node *pool, int axis,
     return x;
 }
 
+// QNN's mean with padding is right in this form, which Inception has. In others it may give wrong
+// numbers, or crash.
+static bool is_plain_three_by_three(const qn_emitter *e, const hl_node *pool) {
+    const hl_wire_window *w = &pool->window;
+    bool plain = true;
+    for (int axis = 0; axis < 2; axis++)
+        plain &= w->sizes[axis] == 3 && w->dilations[axis] == 1 && w->before[axis] == 1 &&
+                 w->after[axis] == 1 && w->strides[axis] <= 2 &&
+                 qn_node_at(e, pool->inputs[0]).shape.dims[1 + axis] >= 5;
+    return plain;
+}
+
+// QNN would fuse a Pad, or a Concat with zeros, into the pool again.
+static qn_id pad_with_zeros(qn_emitter *e, qn_id x, const hl_node *pool, int axis,
+                            hl_wire_window *w) {
+    hl_node padded = *pool;
+    hl_wire_window single = *w;
+    single.sizes[axis] = single.strides[axis] = 1;
+    padded.shape.dims[1 + axis] = qn_form_of(e, x).dims[1 + axis] + w->before[axis] + w->after[axis];
+    w->before[axis] = w->after[axis] = 0;
+    return lay_out_taps(e, x, &padded, axis, &single);
+}
+
+static bool has_padding(const hl_wire_window *w) {
+    return (w->before[0] | w->before[1] | w->after[0] | w->after[1]) != 0;
+}
+
 static qn_id add_pool(qn_emitter *e, const hl_node *pool, qn_id x, bool with_padding,
                       qn_coding result) {
     hl_wire_window w = pool->window;
@@ -58,6 +85,9 @@ static qn_id add_pool(qn_emitter *e, const hl_node *pool, qn_id x, bool with_pad
         if ((w.dilations[axis] > 1 && w.sizes[axis] > 1) || w.before[axis] >= w.sizes[axis] ||
             w.after[axis] >= w.sizes[axis])
             x = lay_out_taps(e, x, pool, axis, &w);
+    for (int axis = 0; with_padding && !is_plain_three_by_three(e, pool) && axis < 2; axis++)
+ if (w.before[axis] + w.after[axis] > 0)
+ x = pad_with_zeros(e, x, pool, axis, &w);
     qn_node node = {pool->kind == HL_GREATEST ? QN_NHWC "MaxPool" : QN_NHWC "AveragePool",
  .inputs = {x},
                     {qn_pair("kernel_shape", w.sizes), qn_pair("strides", w.strides), qn_pads(&w)}};
@@ -105,18 +135,6 @@ static hl_value corrections(qn_emitter *e, const hl_node *pool) {
     return hl_graph_binary(e->graph, HL_MUL, along[0], along[1]);
 }
 
-// A mean that leaves out the padding is right on QNN in this form, which Inception has. In others
-// it gives wrong numbers, or crashes.
-static bool is_plain_three_by_three(const qn_emitter *e, const hl_node *pool) {
-    const hl_wire_window *w = &pool->window;
-    bool plain = true;
-    for (int axis = 0; axis < 2; axis++)
-        plain &= w->sizes[axis] == 3 && w->dilations[axis] == 1 && w->before[axis] == 1 &&
-                 w->after[axis] == 1 && w->strides[axis] <= 3 &&
-                 qn_node_at(e, pool->inputs[0]).shape.dims[1 + axis] >= 5;
-    return plain;
-}
-
 static qn_id emit_greatest(qn_emitter *e, const hl_node *node) {
     qn_id x = qn_held(e, node->inputs[0]);
     if (hl_is_integer(node->shape.type) && !qn_has_codes(qn_tensor_coding(e, x))) {
@@ -133,8 +151,7 @@ qn_id qn_emit_pool(qn_emitter *e, const hl_node *node) {
     const qn_coding result = qn_planned(e, node);
     if (node->kind == HL_SUM)
         return qn_add_mean_pool(e, node, (double)w->sizes[0] * w->sizes[1], result);
-    if ((w->before[0] | w->before[1] | w->after[0] | w->after[1]) == 0 ||
-        is_plain_three_by_three(e, node))
+    if (!has_padding(w) || is_plain_three_by_three(e, node))
         return add_pool(e, node, operand_of(e, node, result), false, result);
     return add_scaled_mean(e, node, corrections(e, node), result);
 }

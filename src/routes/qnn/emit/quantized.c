@@ -48,19 +48,17 @@ static qn_id emit_cast(qn_emitter *e, const hl_node *node) {
                : 0;
 }
 
-// Concat, select, min and max, whose operands from `first` on may as well have the result's coding.
+// Concat, select, min and max. Their operands from `first` on are given the result's coding, as
+// QNN's Concat sometimes leaves out the change of scale.
 static qn_id emit_choice(qn_emitter *e, const hl_node *node, int first, qn_node choice) {
     const qn_coding shared = shared_coding(e, node, first);
     const bool wants_one = e->codings[e->at].demand == QN_WANTS_ONE;
     const qn_coding c = qn_has_codes(shared) && !wants_one ? shared : qn_planned(e, node);
     if (!qn_has_codes(c))
         return 0;
-    for (int i = 0; i < HL_MAX_INPUTS && node->inputs[i] != NONE; i++) {
-        const qn_coding has = i < first ? QN_FLOATS : held_coding(e, node->inputs[i]);
-        const bool as_it_is = node->op == HL_OP_CONCAT && has.type == c.type;
-        choice.inputs[i] = i < first ? qn_truths(e, node->inputs[i])
-                                     : qn_value_as(e, node->inputs[i], as_it_is ? has : c);
-    }
+    for (int i = 0; i < HL_MAX_INPUTS && node->inputs[i] != NONE; i++)
+        choice.inputs[i] =
+            i < first ? qn_truths(e, node->inputs[i]) : qn_value_as(e, node->inputs[i], c);
     return qn_add(e, result_form(e, node, c), choice);
 }
 
@@ -133,7 +131,7 @@ static qn_id emit_reduce(qn_emitter *e, const hl_node *node) {
     return QN_ADD(e, qn_shaped(QN_I32, &node->shape), "Cast", {found}, {qn_int("to", QN_I32)});
 }
 
-// QNN's softmax takes its result's zero to be 0.
+// QNN's softmax takes its result's zero to be 0, and at 8 bits resolves no finer than 1/256.
 static qn_id emit_softmax(qn_emitter *e, const hl_node *node, qn_coding result) {
     qn_id x = qn_held(e, node->inputs[0]);
     if (node->real != 1) {
@@ -142,7 +140,8 @@ static qn_id emit_softmax(qn_emitter *e, const hl_node *node, qn_coding result) 
         x = qn_combine(e, "Mul", x, hl_graph_scalar(e->graph, HL_F32, node->shape.rank, node->real),
                        qn_fitting((qn_range){fmin(a, b), fmax(a, b)}));
     }
-    const qn_coding made = result.quant.zero == 0 ? result : qn_fitting((qn_range){0, 1});
+    const bool suits = result.quant.zero == 0 && (result.type == QN_U16 || result.quant.scale > 0.003f);
+    const qn_coding made = suits ? result : qn_fitting((qn_range){0, 1});
     x = qn_add_uniform(e, result_form(e, node, made),
                        (qn_node){"Softmax", .inputs = {x}, {qn_int("axis", -1)}});
     return qn_recoded(e, x, result);
@@ -164,11 +163,8 @@ static qn_id emit_norm(qn_emitter *e, const hl_node *node, qn_coding result) {
     const hl_value row =
         takes_weight ? HL_RESHAPE(e->graph, weight, length)
                      : hl_graph_expand(e->graph, hl_graph_scalar(e->graph, HL_F32, 1, 1), &length);
-    qn_coding scaled = result, normed = result;
-    if (addend != NONE) {
-        const qn_range y = qn_coding_range(result), b = qn_coding_range(qn_value_coding(e, addend));
-        scaled = normed = qn_fitting((qn_range){y.low - b.high, y.high - b.low});
-    }
+    const qn_coding scaled = qn_coding_before(e, addend, result);
+ qn_coding normed = scaled;
     if (weight != NONE && !takes_weight)
         normed = qn_fitting((qn_range){-sqrt((double)length), sqrt((double)length)});
     const qn_type type = qn_wider(normed.type, qn_value_coding(e, node->inputs[0]).type);

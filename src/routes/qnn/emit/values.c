@@ -108,7 +108,7 @@ qn_id qn_held(qn_emitter *e, hl_value value) {
         return value_as(e, value, QN_I32);
     const hl_node node = qn_node_at(e, value);
     const qn_type plain = hl_is_integer(node.shape.type) ? QN_I32 : e->target->floats;
-    if (node.is_constant)
+    if (node.is_constant && (value >= e->count || !e->values[value].held))
         return value_as(e, value, plain);
     qn_id *held = &e->values[value].held;
     if (*held)

@@ -83,23 +83,38 @@ static bool find_own_weights(qn_emitter *e, const hl_node *node, const qn_factor
            (symmetric || (hl_is_byte(type) && !per_output));
 }
 
+static hl_value rows_of_weights(qn_emitter *e, const hl_node *node) {
+    const hl_shape w = qn_node_at(e, node->inputs[1]).shape;
+    return HL_RESHAPE(e->graph, node->inputs[1], outputs_of(node),
+                      hl_shape_elements(&w) / outputs_of(node));
+}
+
+// Makes the integers anew, for scales of at least `least`.
+static void requantize(qn_emitter *e, const hl_node *node, double least, weights *w) {
+    hl_graph *graph = e->graph;
+    hl_shape shape;
+    w->scales = with_number(e, HL_MAX, w->scales, least);
+    if (!hl_graph_operand(graph, w->scales, &shape))
+        return;
+    const hl_value column = HL_RESHAPE(graph, w->scales, shape.dims[0], 1);
+    const hl_value steps = hl_graph_binary(graph, HL_DIV, rows_of_weights(e, node), column);
+    const hl_type type = w->form.type == QN_I4 ? HL_I8 : qn_host_type(w->form.type);
+    w->codes = qn_spread_of(graph, hl_graph_quantize(graph, steps, type, 1, w->zero));
+    w->is_own = false;
+}
+
 // Any weights fit 16 bits with a scale for each output, which is wide enough for the bias too.
-static weights requantized(qn_emitter *e, const hl_node *node, hl_value bias, float x_scale) {
+static weights wide_weights(qn_emitter *e, const hl_node *node, hl_value bias, float x_scale) {
     hl_graph *graph = e->graph;
     weights w = {.form = form_of_weights(e, node, QN_I16)};
-    const int64_t rows = outputs_of(node), depth = qn_elements(&w.form) / rows;
-    const hl_value floats = HL_RESHAPE(graph, node->inputs[1], rows, depth);
-    const hl_value most = hl_graph_reduce(graph, HL_GREATEST, hl_graph_unary(graph, HL_ABS, floats), 2);
-    w.scales = with_number(e, HL_DIV, HL_RESHAPE(graph, most, rows), INT16_MAX - 128);
-    w.scales = with_number(e, HL_MAX, w.scales, 0x1p-60);
+    const hl_value sizes = hl_graph_unary(graph, HL_ABS, rows_of_weights(e, node));
+    const hl_value most = hl_graph_reduce(graph, HL_GREATEST, sizes, 1 << 1);
+    w.scales = with_number(e, HL_DIV, HL_RESHAPE(graph, most, outputs_of(node)), INT16_MAX - 128);
     if (bias != NONE) {
         const hl_value size = hl_graph_unary(graph, HL_ABS, bias);
         w.scales = hl_graph_binary(graph, HL_MAX, w.scales,
                                    with_number(e, HL_DIV, size, (double)x_scale * GREATEST_BIAS));
     }
-    const hl_value steps =
-        hl_graph_binary(graph, HL_DIV, floats, HL_RESHAPE(graph, w.scales, rows, 1));
-    w.codes = qn_spread_of(graph, hl_graph_quantize(graph, steps, HL_I16, 1, 0));
     return w;
 }
 
@@ -145,42 +160,66 @@ static qn_id add_bias(qn_emitter *e, const hl_node *node, hl_value bias, hl_valu
     return add_dequantization(e, qn_constant(e, form, codes, NULL), step, 0);
 }
 
-// With an addend still to come, the product needs all that the addend could bring into range.
-static void choose_codings(qn_emitter *e, const hl_node *node, qn_type type, qn_product *p) {
-    p->made = p->result;
-    if (p->addend != NONE) {
-        const qn_range y = qn_coding_range(p->result);
-        const qn_range b = qn_coding_range(qn_value_coding(e, p->addend));
-        p->made = qn_fitting((qn_range){y.low - b.high, y.high - b.low});
+static bool comes_from_loaded_bytes(const qn_emitter *e, hl_value value) {
+    hl_node node = qn_node_at(e, value);
+    bool any_bytes = false;
+    while (node.op == HL_OP_VIEW || node.op == HL_OP_CAST) {
+        node = qn_node_at(e, node.inputs[0]);
+        any_bytes |= hl_is_byte(node.shape.type);
     }
+    return any_bytes && node.op == HL_OP_LOAD;
+}
+
+static void choose_codings(qn_emitter *e, const hl_node *node, qn_type type, qn_product *p) {
+    p->made = qn_coding_before(e, p->addend, p->result);
     type = qn_wider(type, p->made.type);
     p->made = qn_widened(p->made, type);
     p->x = qn_value_in(e, node->inputs[0], type);
+    // QNN fails to compile a product that nothing but a widening parts from an input of 8 bits.
+    if (type == QN_U16 && comes_from_loaded_bytes(e, node->inputs[0]))
+        p->x = qn_combine(e, "Mul", p->x, hl_graph_scalar(e->graph, HL_F32, node->shape.rank, 1),
+                          qn_tensor_coding(e, p->x));
 }
 
 // Weights that the model left in floats, or in blocks, stay so where the chip can use them.
-static bool code_with_constant(qn_emitter *e, const hl_node *node, qn_product *p) {
-    const qn_coding x = qn_value_coding(e, node->inputs[0]);
-    const hl_value bias = bias_of(e, node);
+static bool choose_weights(qn_emitter *e, const hl_node *node, hl_value bias, weights *w) {
     qn_factors f;
-    weights w;
     const bool is_quantized = qn_factorize(e, node->inputs[1], &f);
-    if (!is_quantized || !find_own_weights(e, node, &f, &w)) {
+    if (!is_quantized || !find_own_weights(e, node, &f, w)) {
         if ((!is_quantized && !e->target->no_floats) ||
             (node->op == HL_OP_MATMUL && qn_find_blocks(e, node->inputs[1], NULL)))
             return false;
-        w = requantized(e, node, bias, qn_widened(x, QN_U16).quant.scale);
+        const qn_coding x = qn_widened(qn_value_coding(e, node->inputs[0]), QN_U16);
+        *w = wide_weights(e, node, bias, x.quant.scale);
     }
-    if (w.form.type == QN_I16 && e->target->chip.hexagon_version < FIRST_WITH_WIDE_WEIGHTS)
+    return w->form.type != QN_I16 || e->target->chip.hexagon_version >= FIRST_WITH_WIDE_WEIGHTS;
+}
+
+// At 16 bits, QNN gives rubbish for an output to which a step of each operand adds less than 2^-24
+// of a step, as in a channel that training has switched off. Wide weights have 8 bits more.
+static double least_scale(const qn_emitter *e, const qn_product *p, const weights *w) {
+    return (w->form.type == QN_I16 ? 0x1p-31 : 0x1p-23) * p->made.quant.scale / qn_form_of(e, p->x).quant.scale;
+}
+
+static bool code_with_constant(qn_emitter *e, const hl_node *node, qn_product *p) {
+    const qn_coding x = qn_value_coding(e, node->inputs[0]);
+    const hl_value bias = bias_of(e, node);
+    weights w;
+    if (!choose_weights(e, node, bias, &w))
         return false;
     const qn_type type = w.form.type == QN_I16 ? QN_U16 : qn_wider(x.type, p->result.type);
     const float x_scale = qn_widened(x, type).quant.scale;
-    if (bias != NONE && (!w.is_own || bias_fits(e, bias, w.scales, x_scale))) {
-        p->bias = add_bias(e, node, bias, w.scales, x_scale);
+    if (bias != NONE && (!w.is_own || bias_fits(e, bias, w.scales, x_scale)))
         p->addend = NONE;
-    }
-    p->w = add_weights(e, node, &w);
     choose_codings(e, node, type, p);
+    if (!p->x)
+        return true;
+    const double least = least_scale(e, p, &w);
+    if (!w.is_own || (p->made.type == QN_U16 && qn_constant_range(e, w.scales).low < least))
+        requantize(e, node, least, &w);
+    if (bias != NONE && p->addend == NONE)
+        p->bias = add_bias(e, node, bias, w.scales, x_scale);
+    p->w = add_weights(e, node, &w);
     return true;
 }
 

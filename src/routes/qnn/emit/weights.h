@@ -40,6 +40,10 @@ qn_id qn_add_block_matmul(qn_emitter *e, qn_id x, const qn_blocks *w);
 
 // --- weights.c ---
 
+#define QN_INEXACT_SUMS \
+    "QNN rounds the sums of integer products, which here must be exact; quantise the model " \
+    "statically, so that a QuantizeLinear follows"
+
 typedef struct qn_product {
     qn_id x, bias;
     qn_id w;          // [output, input, row, column] or [output, input]. 0 if it is left as it is.

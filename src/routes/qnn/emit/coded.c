@@ -161,7 +161,7 @@ qn_id qn_clipped(qn_emitter *e, qn_id x, float low, float high, qn_coding result
 }
 
 qn_coding qn_coding_before(qn_emitter *e, hl_value addend, qn_coding result) {
-    if (addend == NONE)
+    if (addend == HL_NO_VALUE)
         return result;
     const qn_range y = qn_coding_range(result), b = qn_coding_range(qn_value_coding(e, addend));
     return qn_fitting((qn_range){y.low - b.high, y.high - b.low});

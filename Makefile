@@ -1,6 +1,6 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
-.PHONY: build hosts models demo test test-full bench lint format clean
-.PHONY: sources qnn sanitized llama-models onnx-models exported-models
+.PHONY: build hosts models demo test test-full fuzz bench lint format clean
+.PHONY: sources qnn sanitized fuzzer llama-models onnx-models exported-models
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
@@ -49,10 +49,24 @@ sanitized: hosts
 	@cmake -S . -B build/sanitized $(CMAKE_FLAGS) $(TEST_FLAGS) -DHEXLIFT_SANITIZE=ON
 	@cmake --build build/sanitized
 
-test: build qnn models sanitized lint
+fuzzer:
+	@scripts/packages.sh build
+	@scripts/packages.sh test
+	@cmake -S tests/fuzz -B build/fuzz -G Ninja --log-level=WARNING \
+	    -DCMAKE_C_COMPILER="$$(command -v clang-22 || echo clang)"
+	@cmake --build build/fuzz
+
+# Feeds the reader of bundles, and keeps what it learns, and any input that fails, in build/fuzz.
+FUZZ_SECONDS = 600
+fuzz: fuzzer
+	@mkdir -p build/fuzz/corpus
+	build/fuzz/fuzz_bundle build/fuzz/corpus tests/fixtures -max_total_time=$(FUZZ_SECONDS) \
+	    -timeout=10 -malloc_limit_mb=256 -artifact_prefix=build/fuzz/
+
+test: build qnn models sanitized fuzzer lint
 	$(PYTHON) -m pytest -m "not full"
 
-test-full: build qnn models exported-models sanitized lint
+test-full: build qnn models exported-models sanitized fuzzer lint
 	$(PYTHON) -m pytest
 
 bench: build qnn models exported-models

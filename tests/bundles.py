@@ -1,9 +1,8 @@
-"""Bundles through the C API, and their files taken apart as docs/bundles.md describes them."""
+"""Bundles through the C API."""
 
 import ctypes as c
 import json
-import struct
-import zlib
+import weakref
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,7 +13,6 @@ from onnx_graphs import provider_session
 from programs import BUILD
 
 DTYPES = {0: "f4", 1: "f2", 2: "i4", 3: "i8", 6: "u1", 7: "i1", 8: "u2", 9: "i2"}
-SIGNATURE = b"\x89HXL\r\n\x1a\n"
 
 
 class Port(c.Structure):
@@ -67,7 +65,7 @@ class Refused(Exception):
 def library():
     loaded = c.CDLL(BUILD / "lib/libhexlift.so")
     loaded.hl_bundle_input.restype = loaded.hl_bundle_output.restype = c.POINTER(Port)
-    loaded.hl_bundle_context.restype = c.POINTER(Context)
+    loaded.hl_bundle_context.restype = loaded.hl_bundle_find_context.restype = c.POINTER(Context)
     return loaded
 
 
@@ -107,9 +105,7 @@ def pointers(arrays):
 class Bundle:
     def __init__(self, handle):
         self.handle = handle
-
-    def __del__(self):
-        library().hl_bundle_destroy(self.handle)
+        weakref.finalize(self, library().hl_bundle_destroy, handle)
 
     @classmethod
     def of(cls, model, **shapes):
@@ -154,6 +150,13 @@ class Bundle:
         with options(settings) as made:
             call("bundle_add_context", self.handle, made)
 
+    def find_context(self, **settings):
+        """The name of its chip, or the reason why there is none."""
+        why_not = c.create_string_buffer(1024)
+        with options(settings) as made:
+            found = library().hl_bundle_find_context(self.handle, made, why_not)
+        return (found.contents.soc if found else why_not.value).decode()
+
     def argmax(self, output, axis):
         call("bundle_argmax", self.handle, c.c_size_t(output), axis)
 
@@ -173,30 +176,3 @@ class Bundle:
         work = {"hvx": "packets", "qnn": "qnn_runs", "reference": "runs"}[report["route"]]
         assert report["totals"][work] > 0
         return outputs, report
-
-
-def split(data):
-    """The sections of a file, each as [tag, flags, contents]."""
-    (count,) = struct.unpack_from("<I", data, 12)
-    sections, at = [], 32 + 20 * count
-    for tag, flags, size, checksum in struct.iter_unpack("<4sIQI", data[32:at]):
-        at += -at % 64
-        sections.append([tag, flags, bytearray(data[at : at + size])])
-        assert zlib.crc32(sections[-1][2]) == checksum
-        at += size
-    assert at == len(data)
-    return sections
-
-
-def join(sections, version=1):
-    directory = b"".join(
-        struct.pack("<4sIQI", tag, flags, len(contents), zlib.crc32(contents))
-        for tag, flags, contents in sections
-    )
-    body = directory
-    for _, _, contents in sections:
-        body += bytes(-(32 + len(body)) % 64) + contents
-    header = SIGNATURE + struct.pack(
-        "<IIQI", version, len(sections), 32 + len(body), zlib.crc32(directory)
-    )
-    return header + struct.pack("<I", zlib.crc32(header)) + body

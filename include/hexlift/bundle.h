@@ -5,6 +5,9 @@
 
 #include "hexlift/backend.h"
 
+// The first bytes of every bundle's file.
+#define HL_BUNDLE_SIGNATURE "\x89HXL\r\n\x1a\n"
+
 typedef struct hl_bundle hl_bundle;
 
 // An input or output. Its data is dense.
@@ -28,7 +31,8 @@ HL_API void hl_bundle_destroy(hl_bundle *bundle); // Accepts NULL.
 HL_API const hl_port *hl_bundle_input(const hl_bundle *bundle, size_t index);
 HL_API const hl_port *hl_bundle_output(const hl_bundle *bundle, size_t index);
 
-// Both check everything, so the bytes need not be trusted. Nothing is borrowed.
+// Both check everything but the insides of contexts, which only QNN can read. Nothing is borrowed.
+// HL_UNSUPPORTED means that a later release wrote the file.
 HL_API hl_status hl_bundle_load(const char *path, hl_bundle **out_bundle, hl_error *err);
 HL_API hl_status hl_bundle_decode(const void *data, size_t bytes, hl_bundle **out_bundle,
                                   hl_error *err);
@@ -47,20 +51,26 @@ HL_API hl_status hl_bundle_save_onnx(const hl_bundle *bundle, const hl_options *
 // Makes an output of scores one of HL_I32 class indices, without `axis`. It drops the contexts.
 HL_API hl_status hl_bundle_argmax(hl_bundle *bundle, size_t output, uint32_t axis, hl_error *err);
 
-// Compiles it with QNN for the options' chip, and keeps the result.
+// Compiles it with QNN for the options' chip, whatever their route, and keeps the result in the
+// place of any earlier one for that chip.
 HL_API hl_status hl_bundle_add_context(hl_bundle *bundle, const hl_options *options, hl_error *err);
 
 // What a context needs. Later releases may add fields at the end.
 typedef struct hl_context_info {
     const char *soc; // That it was compiled for.
     uint32_t hexagon_version;
-    uint32_t vtcm_mib;
+    uint32_t vtcm_mib; // 0 if the chip's size is not published.
     bool needs_fp16;
     const char *qnn_version; // The least, such as "2.51.0".
     uint64_t bytes;
 } hl_context_info;
 
 HL_API const hl_context_info *hl_bundle_context(const hl_bundle *bundle, size_t index);
+
+// The context that suits the options' route and chip, else NULL and the reason. It needs no device,
+// so auto counts as HVX, and the version of QNN is not compared.
+HL_API const hl_context_info *hl_bundle_find_context(const hl_bundle *bundle,
+                                                     const hl_options *options, hl_error *why_not);
 
 // --- Running ---
 

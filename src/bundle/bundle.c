@@ -14,12 +14,20 @@ static void release_ports(hl_ports *ports) {
     free(ports->items);
 }
 
+static void drop_contexts(hl_bundle *bundle) {
+    for (size_t i = 0; i < bundle->contexts.count; i++)
+        hl_context_destroy(bundle->contexts.items[i]);
+    free((void *)bundle->contexts.items);
+    bundle->contexts = (hl_contexts){0};
+}
+
 void hl_bundle_destroy(hl_bundle *bundle) {
     if (!bundle)
         return;
     hl_graph_destroy(bundle->graph);
     release_ports(&bundle->inputs);
     release_ports(&bundle->outputs);
+    drop_contexts(bundle);
     free(bundle);
 }
 
@@ -31,14 +39,19 @@ const hl_port *hl_bundle_output(const hl_bundle *bundle, size_t index) {
     return index < bundle->outputs.count ? &bundle->outputs.items[index] : NULL;
 }
 
+const hl_context_info *hl_bundle_context(const hl_bundle *bundle, size_t index) {
+    return index < bundle->contexts.count ? &bundle->contexts.items[index]->info : NULL;
+}
+
 void hl_bundle_replace_graph(hl_bundle *bundle, hl_graph *graph) {
+    drop_contexts(bundle);
     hl_graph_destroy(bundle->graph);
     bundle->graph = graph;
 }
 
 static hl_status check_form(const hl_port *port, hl_error *err) {
     HL_TRY(hl_shape_check(&port->shape, err));
-    if (hl_is_blocked(port->shape.type) || hl_shape_elements(&port->shape) > INT32_MAX)
+    if (hl_is_blocked(port->shape.type) || hl_shape_elements(&port->shape) > HL_MOST_ELEMENTS)
         return hl_fail(err, HL_INVALID, "%s must have no blocks, and fewer than 2^31 elements",
                        hl_shape_describe(&port->shape).text);
     if (port->is_scalar && (port->shape.rank != 1 || port->shape.dims[0] != 1))
@@ -48,8 +61,9 @@ static hl_status check_form(const hl_port *port, hl_error *err) {
     return HL_OK;
 }
 
-hl_status hl_bundle_add_port(hl_bundle *bundle, hl_ports *ports, const hl_port *port, size_t length,
+hl_status hl_bundle_add_port(hl_bundle *bundle, hl_ports *ports, const hl_port *port,
                              hl_error *err) {
+    const size_t length = port->name ? strlen(port->name) : 0;
     const char *kind = ports == &bundle->inputs ? "input" : "output";
     if (ports->count == HL_MOST_PORTS)
         return hl_fail(err, HL_INVALID, "a bundle may have %d %ss at most", HL_MOST_PORTS, kind);
@@ -57,10 +71,10 @@ hl_status hl_bundle_add_port(hl_bundle *bundle, hl_ports *ports, const hl_port *
         return hl_fail(err, HL_INVALID, "%s %zu needs a name of 1 to %d bytes", kind,
                        ports->count + 1, HL_LONGEST_NAME);
     if (check_form(port, err) != HL_OK) {
-        hl_error_prefix(err, "%s '%.*s'", kind, (int)(length < 200 ? length : 200), port->name);
+        hl_error_prefix(err, "%s '%.200s'", kind, port->name);
         return HL_INVALID;
     }
-    char *name = HL_RESERVE(*ports, 1) ? strndup(port->name, length) : NULL;
+    char *name = HL_RESERVE(*ports, 1) ? strdup(port->name) : NULL;
     if (!name)
         return hl_fail_memory(err);
     hl_port *copy = &ports->items[ports->count++];
@@ -159,8 +173,7 @@ static hl_status move_accesses(hl_graph *graph, place *places, size_t count, hl_
 static hl_status add_ports(hl_bundle *bundle, hl_ports *ports, const hl_port *given, size_t count,
                            hl_error *err) {
     for (size_t i = 0; i < count; i++)
-        HL_TRY(hl_bundle_add_port(bundle, ports, &given[i],
-                                  given[i].name ? strlen(given[i].name) : 0, err));
+        HL_TRY(hl_bundle_add_port(bundle, ports, &given[i], err));
     return hl_ports_check_names(ports, err);
 }
 
@@ -224,4 +237,9 @@ hl_status hl_bundle_create(const hl_graph *graph, const hl_port *inputs, size_t 
     else
         hl_bundle_destroy(bundle);
     return status;
+}
+
+hl_status hl_bundle_copy_portable(const hl_bundle *bundle, hl_bundle **out_copy, hl_error *err) {
+    return hl_bundle_create(bundle->graph, bundle->inputs.items, bundle->inputs.count,
+                            bundle->outputs.items, bundle->outputs.count, out_copy, err);
 }

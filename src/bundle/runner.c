@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "src/bundle/bundle.h"
+#include "src/runtime/backend.h"
 
 typedef struct range {
     uint64_t offset;
@@ -29,6 +30,50 @@ static hl_status plan(hl_runner *runner, hl_backend *backend, const hl_bundle *b
     return status;
 }
 
+static hl_status plan_from(hl_runner *runner, hl_backend *backend, const hl_bundle *bundle,
+                           const hl_context **context, hl_error *why_not, hl_error *err) {
+    qn_loan loan = {.pieces = &(*context)->pieces};
+    pthread_mutex_lock(&backend->lock);
+    qn_lend(backend->device, &loan);
+    pthread_mutex_unlock(&backend->lock);
+    const hl_status status = plan(runner, backend, bundle, err);
+    pthread_mutex_lock(&backend->lock);
+    const bool is_used = qn_reclaim(backend->device, &loan);
+    pthread_mutex_unlock(&backend->lock);
+    if (is_used)
+        return status;
+    if (*loan.failure.message)
+        hl_error_set(why_not, "QNN does not load its context for %s: %.800s", (*context)->soc,
+                     loan.failure.message);
+    else
+        hl_error_set(why_not,
+                     "its context for %s was made with other options, or by a release of hexlift "
+                     "that gives QNN another graph; compile it again",
+                     (*context)->soc);
+    *context = NULL;
+    return status;
+}
+
+static hl_status plan_and_report(hl_runner *runner, hl_backend *backend, const hl_bundle *bundle,
+                                 hl_error *err) {
+    const bool on_qnn = backend->route == &hl_route_qnn;
+    const qn_platform platform = on_qnn ? qn_platform_of(backend->device) : (qn_platform){0};
+    hl_error why_not;
+    const hl_context *context = hl_choose_context(&bundle->contexts, backend->route->name,
+                                                  on_qnn ? &platform : NULL, &why_not);
+    const hl_status status = context ? plan_from(runner, backend, bundle, &context, &why_not, err)
+                                     : plan(runner, backend, bundle, err);
+    if (!context && bundle->contexts.count > 0)
+        hl_backend_log(backend, on_qnn ? HL_LOG_WARNING : HL_LOG_INFO,
+                       "a bundle's portable graph is used: %s", why_not.message);
+    HL_TRY(status);
+    pthread_mutex_lock(&backend->lock);
+    const bool added = hl_report_add_bundle(&backend->report, context ? context->soc : NULL,
+                                            context ? NULL : why_not.message);
+    pthread_mutex_unlock(&backend->lock);
+    return added ? HL_OK : hl_fail_memory(err);
+}
+
 hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle, hl_runner **out_runner,
                            hl_error *err) {
     *out_runner = NULL;
@@ -44,7 +89,7 @@ hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle, hl_runn
             i < inputs ? &bundle->inputs.items[i] : &bundle->outputs.items[i - inputs];
         runner->ranges[i] = (range){port->offset, hl_shape_bytes(&port->shape)};
     }
-    const hl_status status = plan(runner, backend, bundle, err);
+    const hl_status status = plan_and_report(runner, backend, bundle, err);
     if (status == HL_OK)
         *out_runner = runner;
     else

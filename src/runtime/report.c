@@ -41,6 +41,9 @@ void hl_report_release(hl_report *report) {
         release_entry(&report->entries.items[i]);
     free(report->entries.items);
     free(report->lookup.slots);
+    for (size_t i = 0; i < report->bundles.count; i++)
+        free(report->bundles.items[i].text);
+    free(report->bundles.items);
 }
 
 static bool is_entry(const void *wanted, uint32_t position) {
@@ -111,6 +114,17 @@ void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entrie
 void hl_report_add_declined(hl_report *report, const char *name, const char *op,
                             const char *reason) {
     find_or_add(report, (identity){report, name, op, reason, 0});
+}
+
+bool hl_report_add_bundle(hl_report *report, const char *context, const char *reason) {
+    const char *text = context ? context : reason;
+    for (size_t i = 0; i < report->bundles.count; i++)
+        if (strcmp(report->bundles.items[i].text, text) == 0)
+            return true;
+    char *copy = HL_RESERVE(report->bundles, 1) ? strdup(text) : NULL;
+    if (copy)
+        report->bundles.items[report->bundles.count++] = (hl_report_bundle){!context, copy};
+    return copy != NULL;
 }
 
 uint64_t hl_report_value(const hl_report *report, hl_total total) {
@@ -194,11 +208,22 @@ static void print_totals(FILE *out, const hl_report *report) {
                     hl_report_value(report, (hl_total)i));
 }
 
+static void print_bundles(FILE *out, const hl_report *report) {
+    for (size_t i = 0; i < report->bundles.count; i++) {
+        const hl_report_bundle *bundle = &report->bundles.items[i];
+        print_text(out, i ? ", {" : ",\n  \"bundles\": [{", "context",
+                   bundle->is_portable ? NULL : bundle->text);
+        print_text(out, ", ", "reason", bundle->is_portable ? bundle->text : NULL);
+        fputs(i + 1 < report->bundles.count ? "}" : "}]", out);
+    }
+}
+
 static void print_report(FILE *out, const hl_report *report, const hl_backend_info *info) {
     print_text(out, "{\n  ", "route", info->route);
     if (info->route_reason)
         print_text(out, ",\n  ", "route_reason", info->route_reason);
     print_text(out, ",\n  ", "soc", info->soc);
+    print_bundles(out, report);
     fprintf(out, ",\n  \"emulated\": %s,\n  \"threads\": %u,\n  \"nodes\": [",
             info->emulated ? "true" : "false", info->threads);
     for (size_t i = 0; i < report->entries.count; i++) {

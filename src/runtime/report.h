@@ -21,10 +21,17 @@ typedef struct hl_report_entry {
     uint32_t count;
 } hl_report_entry;
 
+// How a bundle was planned: from its context for a chip, or for a reason, from its portable graph.
+typedef struct hl_report_bundle {
+    bool is_portable;
+    char *text;
+} hl_report_bundle;
+
 typedef struct hl_report {
     char path[PATH_MAX]; // Empty if there is to be no file.
     HL_ARRAY(hl_report_entry) entries;
     hl_lookup lookup;
+    HL_ARRAY(hl_report_bundle) bundles; // Each outcome once.
     uint64_t declined, runs, plans, macs, qnn_macs;
     hl_counts counts;
 } hl_report;
@@ -40,6 +47,9 @@ void hl_report_add_run(hl_report *report, size_t origins, const uint32_t *entrie
                        const uint64_t *macs, const hl_run *run);
 void hl_report_add_declined(hl_report *report, const char *name, const char *op,
                             const char *reason);
+
+// One of the texts is NULL. Gives false if there is no memory.
+bool hl_report_add_bundle(hl_report *report, const char *context, const char *reason);
 
 uint64_t hl_report_value(const hl_report *report, hl_total total);
 hl_status hl_report_save(const hl_report *report, const hl_backend_info *info, hl_error *err);

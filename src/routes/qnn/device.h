@@ -3,6 +3,7 @@
 #define HL_QNN_DEVICE_H
 
 #include "src/routes/qnn/cache.h"
+#include "src/routes/qnn/pieces.h"
 
 typedef struct qn_device {
     hl_options *options;
@@ -17,7 +18,9 @@ typedef struct qn_device {
     const char *hvx_only;       // NULL, or why no graph is to be compiled for QNN any more.
     void *hvx;                  // That route's device, once a node needs it.
     struct qn_shared *sessions; // Those that are in use.
-    uint32_t warned;            // A bit for each qn_warning that has been given.
+    qn_loan *loans;
+    bool keeps_pieces;
+    uint32_t warned; // A bit for each qn_warning that has been given.
     char description[192];
 } qn_device;
 

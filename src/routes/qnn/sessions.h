@@ -1,4 +1,5 @@
-// Getting the session for a model: one that is in use already, else from the cache, else compiled.
+// Getting the session for a model: one that is in use already, else lent, else from the cache,
+// else compiled.
 #ifndef HL_QNN_SESSIONS_H
 #define HL_QNN_SESSIONS_H
 
@@ -9,6 +10,8 @@ typedef struct qn_shared {
     size_t references;
     uint64_t key;
     qn_session *session;
+    qn_piece piece; // It has data only if the device keeps pieces.
+    bool is_from_loan, has_fp16;
 } qn_shared;
 
 // `graph` is the one that the model was emitted from. `refused` is as for qn_session_compile.

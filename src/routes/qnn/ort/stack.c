@@ -126,6 +126,10 @@ hl_status qn_stack_open(const hl_options *options, const qn_target *target, qn_s
     return status;
 }
 
+void qn_stack_want_contexts(qn_stack *stack) {
+    stack->info.can_cache = true;
+}
+
 void qn_stack_close(qn_stack *stack) {
     if (!stack)
         return;

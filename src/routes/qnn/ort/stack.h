@@ -23,6 +23,9 @@ hl_status qn_stack_open(const hl_options *options, const qn_target *target, qn_s
 void qn_stack_close(qn_stack *stack); // After its sessions. Accepts NULL.
 const qn_stack_info *qn_stack_describe(const qn_stack *stack);
 
+// Sets `can_cache`, for a caller that has a use for contexts even with the cache turned off.
+void qn_stack_want_contexts(qn_stack *stack);
+
 // From now on, what the profiler measures of whole runs is added to `counts`.
 void qn_stack_keep_counts(qn_stack *stack, hl_counts *counts);
 

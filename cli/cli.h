@@ -37,18 +37,26 @@ typedef struct hl_arguments {
 // The last value given to one of the command's own flags, else its default, which may be "".
 const char *hl_flag_value(const hl_arguments *arguments, const char *name);
 
+bool hl_flag_given(const hl_arguments *arguments, const char *name);
+// These read one of the command's own flags, and give the exit status.
+int hl_flag_count(const hl_arguments *arguments, const char *name, size_t *out_count);
+int hl_flag_switch(const hl_arguments *arguments, const char *name, bool *out_on);
+
 typedef struct hl_command {
     const char *name;
     const char *operands; // As the usage line shows them, in brackets if optional; or NULL.
     const char *summary;
-    const hl_option_info *flags; // Its own, which all take values, ending with {0}; or NULL.
+    // Its own, ending with {0}; or NULL. One hides an option of the same name. `output` is also -o.
+    const hl_option_info *flags;
+    const hl_option_info *(*more_flags)(size_t index); // Gives NULL past the last. May be NULL.
     bool takes_options, takes_json, takes_seed;
     bool operands_have_flags; // Then its own flags end at the first operand.
     int (*run)(const hl_arguments *arguments);
 } hl_command;
 
 extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_compare_command,
-    hl_ops_command, hl_soc_command, hl_options_command, hl_selftest_command, hl_bench_command;
+    hl_compile_command, hl_ops_command, hl_soc_command, hl_options_command, hl_selftest_command,
+    hl_bench_command;
 
 // Parses what follows a command's name, runs it, and gives the exit status.
 int hl_invoke(const hl_command *command, int argc, char **argv);
@@ -60,6 +68,15 @@ __attribute__((format(printf, 1, 2))) void hl_print_error(const char *format, ..
 static inline int hl_exit_status(int status) {
     return status;
 }
+
+__attribute__((format(printf, 1, 2))) void hl_print_warning(const char *format, ...);
+
+// Progress is shown from now on, if the option log_level lets it through.
+void hl_progress_enable(const hl_options *options);
+// `total` is 0 for a stage that has no steps. The stage is never users' text.
+void hl_progress(const char *stage, size_t done, size_t total);
+// Takes it off a terminal, before something else is printed.
+void hl_progress_clear(void);
 
 // Opens a backend for our own kernels, so auto is HVX, or says why not. Gives the exit status.
 int hl_open_backend(hl_options *options, hl_backend **out_backend);
@@ -79,12 +96,31 @@ __attribute__((format(printf, 1, 2))) char *hl_format(const char *format, ...);
 // characters are replaced.
 __attribute__((format(printf, 2, 3))) void hl_print_text(FILE *out, const char *format, ...);
 
+// The length of the control character that starts the text, or 0 if there is none.
+size_t hl_control_bytes(const char *text);
+
+typedef struct hl_bytes_text {
+    char text[32];
+} hl_bytes_text;
+
+hl_bytes_text hl_describe_bytes(uint64_t bytes); // Such as "11.7 MB".
+
+// The caller destroys what these give. The second has the defaults, and logs only errors.
+hl_options *hl_copy_options(const hl_options *options);
+hl_options *hl_quiet_options(const char *route);
+
 // A string of any text. If that is not UTF-8, as a file's name may not be, only its ASCII is kept.
 json_t *hl_json_text(const char *text);
 
 // An object's member, or "" or 0 if it has none of that type.
 const char *hl_text_of(const json_t *object, const char *key);
 json_int_t hl_count_of(const json_t *object, const char *key);
+double hl_number_of(const json_t *object, const char *key);
+
+bool hl_has_suffix(const char *path, const char *suffix); // In any letter case.
+const char *hl_temporary_folder(void);
+// The file that a link leads to, which can be replaced whole, or else the path itself.
+const char *hl_follow_links(const char *path, char target[PATH_MAX]);
 
 // Where a library would be, in the tree that this program is part of. Gives the exit status.
 int hl_library_path(const char *name, char out[PATH_MAX]);
@@ -94,15 +130,29 @@ void hl_print_json(json_t *value);
 
 typedef struct hl_report_file {
     char path[PATH_MAX];
+    char page[PATH_MAX];       // Where the user wants it as HTML, or "".
     bool temporary, is_device; // A device, such as /dev/stderr, cannot be read back.
     struct timespec modified;  // Before the job, so that an old report is not taken for its own.
 } hl_report_file;
 
-// Checks the file that the option `report` names, or sets that to a temporary one. Gives the exit
-// status.
+// Checks the file that the option `report` names, and if that is unset or a page, sets it to a
+// temporary one. Gives the exit status.
 int hl_report_file_open(hl_options *options, hl_report_file *out_file);
 // Gives the report that was written since, or NULL.
 json_t *hl_report_file_close(const hl_report_file *file);
+
+// For a report that the command writes itself: checks the option `report`, and moves it to `path`.
+// These three give the exit status.
+int hl_take_report_path(hl_options *options, char path[PATH_MAX]);
+int hl_write_report(const char *path, const char *text, size_t bytes);
+int hl_write_json_report(const char *path, const json_t *report);
+
+// Writes a page that has only the report, if `file` wants one.
+int hl_write_report_page(const hl_report_file *file, const char *command, const char *model,
+                         const json_t *report);
+
+// Says which context of each bundle is used, or why none is.
+void hl_print_bundles(FILE *out, const json_t *bundles);
 
 // Prints a JSON report as a table.
 void hl_print_report(FILE *out, const json_t *report);

@@ -118,6 +118,9 @@ static int run(const hl_arguments *arguments) {
     json_t *report = hl_report_file_close(&file);
     if (started && !file.is_device)
         status = show_report(arguments, report, status);
+    if (hl_write_report_page(&file, "exec", *arguments->operands, report) != HL_EXIT_OK &&
+        status == HL_EXIT_OK)
+        status = HL_EXIT_FAILED;
     json_decref(report);
     return status;
 }

@@ -7,6 +7,7 @@ static const hl_command *const commands[] = {
     &hl_exec_command,
 #ifdef HL_HAVE_ONNX
     &hl_run_command,      &hl_explain_command, &hl_compare_command,
+    &hl_compile_command,
 #endif
     &hl_ops_command,      &hl_soc_command,     &hl_options_command,
     &hl_selftest_command, &hl_bench_command,   NULL,
@@ -49,6 +50,7 @@ static int dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     const int status = dispatch(argc, argv);
+    hl_progress_clear();
     if (fflush(stdout) != 0 || ferror(stdout))
         return hl_complain(HL_EXIT_FAILED, "cannot write the output: %s", strerror(errno));
     return status;

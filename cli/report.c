@@ -69,7 +69,7 @@ static void print_left(FILE *out, const json_t *nodes, const char *route, const 
                 shown - MOST_DECLINED_SHOWN);
 }
 
-static void print_bundles(FILE *out, const json_t *bundles) {
+void hl_print_bundles(FILE *out, const json_t *bundles) {
     for (size_t i = 0; i < json_array_size(bundles); i++) {
         const json_t *bundle = json_array_get(bundles, i);
         if (*hl_text_of(bundle, "context"))
@@ -92,7 +92,7 @@ void hl_print_report(FILE *out, const json_t *report) {
         hl_print_text(out, "QNN is not in use: %s", hl_text_of(report, "route_reason"));
         fputs("\n\n", out);
     }
-    print_bundles(out, json_object_get(report, "bundles"));
+    hl_print_bundles(out, json_object_get(report, "bundles"));
     print_placed(out, nodes, hl_count_of(totals, "packets"));
     print_left(out, nodes, "hvx", "HVX");
     print_left(out, nodes, "cpu", "the CPU");

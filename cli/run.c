@@ -1,19 +1,22 @@
-// Runs an ONNX model on images or arrays, and prints its outputs and then the report.
+// Runs a model on images or arrays, and prints its outputs and then the report.
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/formats/labels.h"
-#include "cli/onnx/inputs.h"
-#include "cli/onnx/outputs.h"
+#include "cli/model/bundle.h"
+#include "cli/model/inputs.h"
+#include "cli/model/outputs.h"
+#include "cli/onnx/session.h"
 #include "src/base/files.h"
 
 typedef struct job {
     const hl_arguments *arguments;
     hl_image_settings image;
     hl_shapes shapes;
-    size_t top, run_count;
+    size_t top;
+    hl_runs files;
     const char *folder; // For the outputs, or "".
     json_t *labels, *runs;
     hl_ort ort;
@@ -35,14 +38,8 @@ static int make_folder(const char *path) {
 }
 
 static int read_flags(job *j) {
-    const char *top = hl_flag_value(j->arguments, "top");
     const char *labels = hl_flag_value(j->arguments, "labels");
-    char *end;
-    const long long count = strtoll(top, &end, 10);
-    if (end == top || *end || count < 0)
-        return hl_complain(HL_EXIT_USAGE, "--top cannot be '%s'; use a whole number from 0 up",
-                           top);
-    j->top = (size_t)count;
+    HL_CLI_TRY(hl_flag_count(j->arguments, "top", &j->top));
     j->folder = hl_flag_value(j->arguments, "output");
     HL_CLI_TRY(hl_read_image_settings(j->arguments, &j->image));
     HL_CLI_TRY(hl_read_shapes(j->arguments, &j->shapes));
@@ -66,7 +63,7 @@ static int check_labels(const job *j, const hl_ndarray *outputs) {
 
 static int save(const job *j, size_t run, const hl_ndarray *outputs, json_t *summaries) {
     char *folder =
-        j->run_count > 1 ? hl_format("%s/%zu", j->folder, run + 1) : hl_format("%s", j->folder);
+        j->files.count > 1 ? hl_format("%s/%zu", j->folder, run + 1) : hl_format("%s", j->folder);
     int status = make_folder(folder);
     if (status == HL_EXIT_OK)
         status = hl_save_outputs(folder, outputs, summaries);
@@ -104,28 +101,34 @@ static int record(job *j, size_t run, const hl_inputs *inputs, const hl_ndarray 
 
 static int run_once(job *j, size_t run) {
     hl_inputs inputs;
-    hl_ndarray *outputs = hl_allocate(j->model.output_count, sizeof *outputs);
-    int status = hl_read_inputs(&j->model, &j->image, j->arguments->operands + 1, run, &inputs);
+    hl_ndarray *outputs = NULL;
+    int status = hl_read_inputs(&j->model, &j->image, &j->files, run, &inputs);
     if (status == HL_EXIT_OK)
-        status = hl_model_run(&j->model, inputs.arrays, outputs);
+        status = hl_model_run(&j->model, inputs.arrays, &outputs);
     if (status == HL_EXIT_OK)
         status = record(j, run, &inputs, outputs);
-    for (size_t i = 0; i < j->model.output_count; i++)
-        free(outputs[i].data);
-    free(outputs);
+    hl_free_outputs(&j->model, outputs);
     hl_free_inputs(&inputs);
     return status;
 }
 
+static int open_model(job *j, const char *path, const hl_options *options) {
+    if (hl_is_bundle_file(path)) {
+        HL_CLI_TRY(hl_model_load_bundle(path, &j->model));
+        return hl_model_start_bundle(&j->model, options, NULL);
+    }
+    HL_CLI_TRY(hl_ort_open(options, &j->ort));
+    return hl_session_open(&j->ort, path, options, NULL, &j->model);
+}
+
 static int run_all(job *j) {
     const hl_arguments *arguments = j->arguments;
-    HL_CLI_TRY(hl_ort_open(arguments->options, &j->ort));
-    HL_CLI_TRY(hl_model_open(&j->ort, *arguments->operands, arguments->options, NULL, &j->model));
+    HL_CLI_TRY(open_model(j, *arguments->operands, arguments->options));
     HL_CLI_TRY(hl_apply_shapes(&j->shapes, &j->model));
-    HL_CLI_TRY(hl_count_runs(&j->model, arguments->operands + 1, &j->run_count));
+    HL_CLI_TRY(hl_list_runs(&j->model, arguments->operands + 1, &j->files));
     if (*j->folder)
         HL_CLI_TRY(make_folder(j->folder));
-    for (size_t run = 0; run < j->run_count; run++)
+    for (size_t run = 0; run < j->files.count; run++)
         HL_CLI_TRY(run_once(j, run));
     return HL_EXIT_OK;
 }
@@ -133,7 +136,7 @@ static int run_all(job *j) {
 static int run_and_report(job *j) {
     hl_report_file file;
     HL_CLI_TRY(hl_report_file_open(j->arguments->options, &file));
-    const int status = run_all(j);
+    int status = run_all(j);
     hl_model_close(&j->model);
     hl_ort_close(&j->ort);
     json_t *report = hl_report_file_close(&file);
@@ -141,6 +144,8 @@ static int run_and_report(job *j) {
         hl_print_json(json_pack("{sO sO?}", "runs", j->runs, "report", report));
     else if (status == HL_EXIT_OK && report)
         hl_print_report(stderr, report);
+    if (status == HL_EXIT_OK)
+        status = hl_write_report_page(&file, "run", *j->arguments->operands, report);
     json_decref(report);
     return status;
 }
@@ -150,6 +155,7 @@ static int run(const hl_arguments *arguments) {
     int status = read_flags(&j);
     if (status == HL_EXIT_OK)
         status = run_and_report(&j);
+    hl_paths_free(&j.files.paths);
     hl_free_shapes(&j.shapes);
     json_decref(j.labels);
     json_decref(j.runs);
@@ -167,8 +173,8 @@ static const hl_option_info flags[] = {
 
 const hl_command hl_run_command = {
     .name = "run",
-    .operands = "MODEL [NAME=]INPUT...",
-    .summary = "Run an ONNX model on JPEG, PNG or .npy files, then print the report.",
+    .operands = "MODEL [NAME=]INPUT|DIR...",
+    .summary = "Run an ONNX model or a bundle on images or arrays, then print the report.",
     .flags = flags,
     .takes_options = true,
     .takes_json = true,

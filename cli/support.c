@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 
 #include "cli/cli.h"
 
@@ -36,12 +38,23 @@ char *hl_format(const char *format, ...) {
     return text;
 }
 
-// The controls are ASCII's, and the 32 that UTF-8 writes as C2 80 to C2 9F.
+size_t hl_control_bytes(const char *text) {
+    const unsigned char *c = (const unsigned char *)text;
+    if (*c < ' ' || *c == 0x7f)
+        return 1;
+    if (*c == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) // U+0080 to U+009F.
+        return 2;
+    // U+202A to U+202E and U+2066 to U+2069, which can show the text after them backwards.
+    const bool turns = *c == 0xe2 && ((c[1] == 0x80 && c[2] >= 0xaa && c[2] <= 0xae) ||
+                                      (c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9));
+    return turns ? 3 : 0;
+}
+
 static void print_and_free(FILE *out, char *text) {
-    for (const unsigned char *c = (unsigned char *)text; *c; c++) {
-        const bool wide_control = *c == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
-        fputc(*c == '\n' ? ' ' : *c < ' ' || *c == 0x7f || wide_control ? '?' : *c, out);
-        c += wide_control;
+    for (const char *c = text; *c;) {
+        const size_t control = hl_control_bytes(c);
+        fputc(*c == '\n' ? ' ' : control ? '?' : *c, out);
+        c += control ? control : 1;
     }
     free(text);
 }
@@ -53,13 +66,35 @@ void hl_print_text(FILE *out, const char *format, ...) {
     va_end(list);
 }
 
+static void print_message(const char *level, char *text) {
+    hl_progress_clear();
+    fprintf(stderr, "hexlift: %s: ", level);
+    print_and_free(stderr, text);
+    fputc('\n', stderr);
+}
+
 void hl_print_error(const char *format, ...) {
     va_list list;
     va_start(list, format);
-    fputs("hexlift: error: ", stderr);
-    print_and_free(stderr, format_list(format, list));
-    fputc('\n', stderr);
+    print_message("error", format_list(format, list));
     va_end(list);
+}
+
+void hl_print_warning(const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    print_message("warning", format_list(format, list));
+    va_end(list);
+}
+
+bool hl_has_suffix(const char *path, const char *suffix) {
+    const size_t length = strlen(path), wanted = strlen(suffix);
+    return length >= wanted && strcasecmp(path + length - wanted, suffix) == 0;
+}
+
+const char *hl_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }
 
 json_t *hl_json_text(const char *text) {
@@ -82,6 +117,46 @@ const char *hl_text_of(const json_t *object, const char *key) {
 
 json_int_t hl_count_of(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
+}
+
+double hl_number_of(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+hl_bytes_text hl_describe_bytes(uint64_t bytes) {
+    hl_bytes_text out;
+    if (bytes < 1000)
+        snprintf(out.text, sizeof out.text, "%u bytes", (unsigned)bytes);
+    else if (bytes < 1000000)
+        snprintf(out.text, sizeof out.text, "%.1f kB", (double)bytes / 1e3);
+    else
+        snprintf(out.text, sizeof out.text, "%.1f MB", (double)bytes / 1e6);
+    return out;
+}
+
+hl_options *hl_copy_options(const hl_options *options) {
+    hl_options *copy = NULL;
+    hl_options_create(&copy, NULL);
+    need(copy);
+    for (size_t i = 0; options && hl_option_at(i); i++) {
+        const char *name = hl_option_at(i)->name;
+        if (hl_options_set(copy, name, hl_options_get(options, name), NULL) != HL_OK)
+            need(NULL);
+    }
+    return copy;
+}
+
+hl_options *hl_quiet_options(const char *route) {
+    hl_options *options = hl_copy_options(NULL);
+    hl_options_set(options, "route", route, NULL);
+    hl_options_set(options, "log_level", "error", NULL);
+    return options;
+}
+
+const char *hl_follow_links(const char *path, char target[PATH_MAX]) {
+    struct stat info;
+    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+    return is_link && realpath(path, target) ? target : path;
 }
 
 void hl_print_json(json_t *value) {

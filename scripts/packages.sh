@@ -4,7 +4,8 @@ source "$(dirname "$0")/common.sh"
 
 case ${1-} in
 build) wanted=(ca-certificates gcc g++ libc6-dev cmake ninja-build clang-22 lld-22 qemu-user
-    libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev python3 python3-venv) ;;
+    libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev libzip-dev
+    python3 python3-venv) ;;
 test) wanted=(libcmocka-dev libclang-rt-22-dev binutils) ;;
 lint) wanted=(clang-format-22 clang-tidy-22) ;;
 *) die "usage: $0 build|test|lint" ;;

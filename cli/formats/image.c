@@ -10,7 +10,7 @@
 #define JPEG_SIGNATURE "\xff\xd8\xff"
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
-enum { UPRIGHT = 1 };
+enum { UPRIGHT = 1, MOST_JPEG_SHRINK = 8 };
 
 bool hl_is_image(const hl_file *file) {
     return hl_file_starts_with(file, JPEG_SIGNATURE) || hl_file_starts_with(file, PNG_SIGNATURE);
@@ -21,13 +21,21 @@ static int unreadable(const hl_file *file, const char *why) {
                        file->path, why);
 }
 
-static int allocate_pixels(const hl_file *file, size_t channels, hl_image *image) {
-    if ((uint64_t)image->width * image->height > HL_MAX_IMAGE_PIXELS)
+static int check_size(const hl_file *file, size_t width, size_t height) {
+    if ((uint64_t)width * height > HL_MAX_IMAGE_PIXELS)
         return hl_complain(HL_EXIT_FAILED,
                            "the image %s is %zux%zu, and the limit is %d pixels; scale it down",
-                           file->path, image->width, image->height, HL_MAX_IMAGE_PIXELS);
-    image->pixels = hl_allocate(image->width * image->height, channels);
+                           file->path, width, height, HL_MAX_IMAGE_PIXELS);
     return HL_EXIT_OK;
+}
+
+static hl_image create_image(size_t width, size_t height, size_t shrink, size_t channels) {
+    hl_image image = {
+        .width = (width + shrink - 1) / shrink,
+        .height = (height + shrink - 1) / shrink,
+        .picture = {0, 0, (double)width / (double)shrink, (double)height / (double)shrink}};
+    image.pixels = hl_allocate(image.width * image.height, channels);
+    return image;
 }
 
 // `data` is a JPEG file, or the contents of its EXIF segment.
@@ -59,7 +67,7 @@ static bool is_quirk(tjhandle decoder) {
             strstr(message, "unknown JFIF revision"));
 }
 
-static int decode_jpeg(tjhandle decoder, const hl_file *file, hl_image *image) {
+static int decode_jpeg(tjhandle decoder, const hl_file *file, size_t least_side, hl_image *image) {
     const unsigned char *data = (const unsigned char *)file->data;
     int width = 0, height = 0, sampling = 0, space = 0;
     const bool faulty =
@@ -67,29 +75,29 @@ static int decode_jpeg(tjhandle decoder, const hl_file *file, hl_image *image) {
     if ((faulty && !is_quirk(decoder)) || width < 1 || height < 1)
         return unreadable(file, faulty ? tjGetErrorStr2(decoder) : "it has no picture");
     const bool inks = space == TJCS_CMYK || space == TJCS_YCCK;
-    *image = (hl_image){(size_t)width, (size_t)height, NULL};
-    const int status = allocate_pixels(file, inks ? 4 : 3, image);
-    if (status != HL_EXIT_OK)
-        return status;
-    if (tjDecompress2(decoder, data, file->bytes, image->pixels, width, 0, height,
-                      inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_LIMITSCANS) != 0) {
+    HL_CLI_TRY(check_size(file, (size_t)width, (size_t)height));
+    size_t shrink = MOST_JPEG_SHRINK;
+    while (shrink > 1 && (size_t)(width < height ? width : height) / shrink < least_side)
+        shrink /= 2;
+    *image = create_image((size_t)width, (size_t)height, shrink, inks ? 4 : 3);
+    if (tjDecompress2(decoder, data, file->bytes, image->pixels, (int)image->width, 0,
+                      (int)image->height, inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_LIMITSCANS) != 0) {
         if (!is_quirk(decoder))
             return unreadable(file, tjGetErrorStr2(decoder));
         // Only the first warning is kept, so this one may hide a worse.
-        hl_print_text(stderr, "hexlift: warning: %s may be damaged: %s", file->path,
-                      tjGetErrorStr2(decoder));
-        fputc('\n', stderr);
+        hl_print_warning("%s may be damaged: %s", file->path, tjGetErrorStr2(decoder));
     }
     if (inks)
         cmyk_to_rgb(image);
     return HL_EXIT_OK;
 }
 
-static int read_jpeg(const hl_file *file, hl_image *image, unsigned *out_orientation) {
+static int read_jpeg(const hl_file *file, size_t least_side, hl_image *image,
+                     unsigned *out_orientation) {
     tjhandle decoder = tjInitDecompress();
     if (!decoder)
         return unreadable(file, tjGetErrorStr2(NULL));
-    const int status = decode_jpeg(decoder, file, image);
+    const int status = decode_jpeg(decoder, file, least_side, image);
     tjDestroy(decoder);
     *out_orientation = read_orientation(file->data, file->bytes);
     return status;
@@ -115,10 +123,8 @@ static int decode_png(spng_ctx *decoder, const hl_file *file, hl_image *image) {
         error = spng_get_ihdr(decoder, &header);
     if (error != 0)
         return unreadable(file, spng_strerror(error));
-    *image = (hl_image){header.width, header.height, NULL};
-    const int status = allocate_pixels(file, 3, image);
-    if (status != HL_EXIT_OK)
-        return status;
+    HL_CLI_TRY(check_size(file, header.width, header.height));
+    *image = create_image(header.width, header.height, 1, 3);
     error = spng_decode_image(decoder, image->pixels, image->width * image->height * 3,
                               SPNG_FMT_RGB8, 0);
     return error == 0 ? HL_EXIT_OK : unreadable(file, spng_strerror(error));
@@ -142,7 +148,11 @@ static void turn_upright(hl_image *image, unsigned orientation) {
     const bool mirrored = orientation % 4 >= 2, inverted = (orientation - 1) % 4 >= 2;
     const hl_image stored = *image;
     if (transposed)
-        *image = (hl_image){stored.height, stored.width, NULL};
+        *image = (hl_image){.width = stored.height,
+                            .height = stored.width,
+                            .picture = {0, 0, stored.picture.height, stored.picture.width}};
+    image->picture.left = mirrored ? (double)image->width - image->picture.width : 0;
+    image->picture.top = inverted ? (double)image->height - image->picture.height : 0;
     image->pixels = hl_allocate(image->width * image->height, 3);
     for (size_t y = 0; y < image->height; y++)
         for (size_t x = 0; x < image->width; x++) {
@@ -154,12 +164,12 @@ static void turn_upright(hl_image *image, unsigned orientation) {
     free(stored.pixels);
 }
 
-int hl_image_decode(const hl_file *file, hl_image *out_image) {
+int hl_image_decode(const hl_file *file, size_t least_side, hl_image *out_image) {
     hl_image image = {0};
     unsigned orientation = UPRIGHT;
     const int status = hl_file_starts_with(file, PNG_SIGNATURE)
                            ? read_png(file, &image, &orientation)
-                           : read_jpeg(file, &image, &orientation);
+                           : read_jpeg(file, least_side, &image, &orientation);
     if (status != HL_EXIT_OK) {
         free(image.pixels);
         return status;
@@ -170,14 +180,18 @@ int hl_image_decode(const hl_file *file, hl_image *out_image) {
 }
 
 int hl_image_resize(const hl_image *image, double width_share, double height_share, hl_image *out) {
-    const float left = (float)(1 - width_share) / 2, top = (float)(1 - height_share) / 2;
+    const hl_box *box = &image->picture;
+    const double left = (box->left + box->width * (1 - width_share) / 2) / (double)image->width;
+    const double top = (box->top + box->height * (1 - height_share) / 2) / (double)image->height;
+    const double right = left + box->width * width_share / (double)image->width;
+    const double bottom = top + box->height * height_share / (double)image->height;
     out->pixels = hl_allocate(out->width * out->height, 3);
     // Catmull-Rom on the stored values is what Pillow calls bicubic, with which models are trained.
-    if (!stbir_resize_region(image->pixels, (int)image->width, (int)image->height, 0, out->pixels,
-                             (int)out->width, (int)out->height, 0, STBIR_TYPE_UINT8, 3,
-                             STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
-                             STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM,
-                             STBIR_COLORSPACE_LINEAR, NULL, left, top, 1 - left, 1 - top))
+    if (!stbir_resize_region(
+            image->pixels, (int)image->width, (int)image->height, 0, out->pixels, (int)out->width,
+            (int)out->height, 0, STBIR_TYPE_UINT8, 3, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+            STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM,
+            STBIR_COLORSPACE_LINEAR, NULL, (float)left, (float)top, (float)right, (float)bottom))
         return hl_complain(HL_EXIT_FAILED, "there is no memory to resize an image of %zux%zu",
                            image->width, image->height);
     return HL_EXIT_OK;

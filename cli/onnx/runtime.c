@@ -68,7 +68,8 @@ int hl_ort_open(const hl_options *options, hl_ort *out_ort) {
     void *provider = dlopen(path, RTLD_NOW);
     out_ort->observe = provider ? dlsym(provider, "hl_onnx_observe") : NULL;
     out_ort->observe_fallback = provider ? dlsym(provider, "hl_onnx_observe_fallback") : NULL;
-    if (!out_ort->observe || !out_ort->observe_fallback)
+    out_ort->observe_bundle = provider ? dlsym(provider, "hl_onnx_observe_bundle") : NULL;
+    if (!out_ort->observe || !out_ort->observe_fallback || !out_ort->observe_bundle)
         return hl_complain(HL_EXIT_FAILED,
                            "cannot load the provider: %s; run `make build`, or install hexlift "
                            "again",

@@ -14,7 +14,12 @@ typedef struct hl_ort {
     const OrtEpDevice *device;
     hl_onnx_observe_fn *observe;
     hl_onnx_observe_fallback_fn *observe_fallback;
-    hl_fallback_fn *falls_back; // For the sessions to come. May be NULL.
+    hl_onnx_observe_bundle_fn *observe_bundle;
+
+    // For the sessions to come. Each may be NULL.
+    hl_fallback_fn *falls_back;
+    hl_bundle **out_bundle;
+    hl_error *why_no_bundle;
 } hl_ort;
 
 // Close it whether or not this succeeds.

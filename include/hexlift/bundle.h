@@ -72,6 +72,24 @@ HL_API const hl_context_info *hl_bundle_context(const hl_bundle *bundle, size_t 
 HL_API const hl_context_info *hl_bundle_find_context(const hl_bundle *bundle,
                                                      const hl_options *options, hl_error *why_not);
 
+// --- Looking inside ---
+
+// Lists the nodes of the model that it was made from. Gives false past the last one.
+HL_API bool hl_bundle_node(const hl_bundle *bundle, size_t index, const char **out_name,
+                           const char **out_op);
+
+// Whether it rounds any activation to integers.
+HL_API bool hl_bundle_is_quantized(const hl_bundle *bundle);
+
+// As hl_options_explain, for its portable graph.
+HL_API hl_status hl_bundle_explain(const hl_bundle *bundle, const hl_options *options,
+                                   hl_fallback_fn *falls_back, void *context, hl_error *err);
+
+// Makes a copy whose outputs are the results of its nodes: dequantised, as HL_F32, by the nodes'
+// names and in their order. A node is left out if showing it would keep an op from using integers.
+HL_API hl_status hl_bundle_expose_layers(const hl_bundle *bundle, hl_bundle **out_bundle,
+                                         hl_error *err);
+
 // --- Running ---
 
 typedef struct hl_runner hl_runner;

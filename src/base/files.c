@@ -54,6 +54,21 @@ static bool is_written_in_place(const char *path) {
     return lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
 }
 
+// The file has no name until it is whole, so a process that is killed leaves nothing. Some file
+// systems cannot do that, and Android's apps may not make links.
+static int write_unnamed(const char *draft, const char *data, size_t bytes) {
+    char folder[PATH_MAX], link[32];
+    snprintf(folder, sizeof folder, "%s", draft);
+    const int fd = open(dirname(folder), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return ENOTSUP;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    int error = hl_write_all(fd, data, bytes);
+    if (error == 0 && linkat(AT_FDCWD, link, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) != 0)
+        error = ENOTSUP;
+    return close(fd) != 0 && error == 0 ? errno : error;
+}
+
 int hl_write_file(const char *path, const void *data, size_t bytes) {
     if (is_written_in_place(path))
         return write_new(path, O_CREAT | O_TRUNC, data, bytes);
@@ -62,7 +77,9 @@ int hl_write_file(const char *path, const void *data, size_t bytes) {
     if (snprintf(draft, sizeof draft, "%s.%ld-%u.tmp", path, (long)getpid(), serial++) >= PATH_MAX)
         return ENAMETOOLONG;
     unlink(draft); // A killed process that had this id may have left one.
-    int error = write_new(draft, O_CREAT | O_EXCL, data, bytes);
+    int error = write_unnamed(draft, data, bytes);
+    if (error == ENOTSUP)
+        error = write_new(draft, O_CREAT | O_EXCL, data, bytes);
     if (error == 0 && rename(draft, path) != 0)
         error = errno;
     if (error != 0)

@@ -1,6 +1,6 @@
 // What `run` makes of a model's outputs.
-#ifndef HL_CLI_ONNX_OUTPUTS_H
-#define HL_CLI_ONNX_OUTPUTS_H
+#ifndef HL_CLI_MODEL_OUTPUTS_H
+#define HL_CLI_MODEL_OUTPUTS_H
 
 #include "cli/formats/ndarray.h"
 

@@ -1,8 +1,9 @@
 // The flags that say what a model's inputs are: their sizes, and how images become tensors.
-#ifndef HL_CLI_ONNX_SETTINGS_H
-#define HL_CLI_ONNX_SETTINGS_H
+#ifndef HL_CLI_MODEL_SETTINGS_H
+#define HL_CLI_MODEL_SETTINGS_H
 
-#include "cli/onnx/model.h"
+#include "cli/model/model.h"
+#include "hexlift/onnx.h"
 
 #define HL_SHAPE_FLAG          \
     {"shape", "NAME=DIMS", "", \
@@ -45,6 +46,9 @@ typedef struct hl_shapes {
 // Free them whether or not this succeeds.
 int hl_read_shapes(const hl_arguments *arguments, hl_shapes *out_shapes);
 void hl_free_shapes(hl_shapes *shapes);
+
+// Those of a model whose sizes are all fixed.
+hl_shapes hl_shapes_of(const hl_model *model);
 
 // Checks the shapes against the model's inputs, which then have them.
 int hl_apply_shapes(const hl_shapes *shapes, hl_model *model);

@@ -1,4 +1,4 @@
-#include "cli/onnx/layers.h"
+#include "cli/compare/layers.h"
 
 #include <math.h>
 #include <stdlib.h>

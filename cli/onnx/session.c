@@ -1,10 +1,16 @@
-#include "cli/onnx/model.h"
+#include "cli/onnx/session.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+typedef struct engine {
+    hl_ort ort;
+    OrtSession *session;
+    OrtAllocator *allocator;
+} engine;
 
 static const hl_dtype dtypes[] = {
     [ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16] = {'f', 2},
@@ -45,26 +51,34 @@ static OrtStatus *describe_tensor(const OrtApi *api, const OrtTypeInfo *type, hl
     return api->GetDimensions(tensor, out->dims.sizes, rank);
 }
 
-static OrtStatus *list_inputs_and_outputs(hl_model *model) {
-    const OrtApi *api = model->ort->api;
-    HL_ORT_TRY(api->GetAllocatorWithDefaultOptions(&model->allocator));
-    HL_ORT_TRY(api->SessionGetInputCount(model->session, &model->input_count));
+typedef OrtStatus *name_getter(const OrtSession *, size_t, OrtAllocator *, char **);
+
+static OrtStatus *copy_name(const engine *e, name_getter *get, size_t index, char **out_name) {
+    char *name;
+    HL_ORT_TRY(get(e->session, index, e->allocator, &name));
+    *out_name = hl_format("%s", name);
+    e->allocator->Free(e->allocator, name);
+    return NULL;
+}
+
+static OrtStatus *list_inputs_and_outputs(engine *e, hl_model *model) {
+    const OrtApi *api = e->ort.api;
+    HL_ORT_TRY(api->GetAllocatorWithDefaultOptions(&e->allocator));
+    HL_ORT_TRY(api->SessionGetInputCount(e->session, &model->input_count));
     model->input_names = (char **)hl_allocate(model->input_count, sizeof(char *));
     model->inputs = hl_allocate(model->input_count, sizeof *model->inputs);
     for (size_t i = 0; i < model->input_count; i++) {
         OrtTypeInfo *type;
-        HL_ORT_TRY(
-            api->SessionGetInputName(model->session, i, model->allocator, &model->input_names[i]));
-        HL_ORT_TRY(api->SessionGetInputTypeInfo(model->session, i, &type));
+        HL_ORT_TRY(copy_name(e, api->SessionGetInputName, i, &model->input_names[i]));
+        HL_ORT_TRY(api->SessionGetInputTypeInfo(e->session, i, &type));
         OrtStatus *status = describe_tensor(api, type, &model->inputs[i]);
         api->ReleaseTypeInfo(type);
         HL_ORT_TRY(status);
     }
-    HL_ORT_TRY(api->SessionGetOutputCount(model->session, &model->output_count));
+    HL_ORT_TRY(api->SessionGetOutputCount(e->session, &model->output_count));
     model->output_names = (char **)hl_allocate(model->output_count, sizeof(char *));
     for (size_t i = 0; i < model->output_count; i++)
-        HL_ORT_TRY(api->SessionGetOutputName(model->session, i, model->allocator,
-                                             &model->output_names[i]));
+        HL_ORT_TRY(copy_name(e, api->SessionGetOutputName, i, &model->output_names[i]));
     return NULL;
 }
 
@@ -85,78 +99,22 @@ static OrtStatus *add_provider(const hl_ort *ort, const hl_options *options,
     return status;
 }
 
-static OrtStatus *create_session(hl_model *model, const hl_options *options,
+static OrtStatus *create_session(engine *e, const char *path, const hl_options *options,
                                  const hl_onnx_observer *observer, OrtSessionOptions *settings) {
-    const hl_ort *ort = model->ort;
-    if (observer && observer->layer)
+    const hl_ort *ort = &e->ort;
+    if (observer && (observer->layer || observer->unquantized))
         HL_ORT_TRY(ort->api->SetSessionGraphOptimizationLevel(settings, ORT_DISABLE_ALL));
     // Without this, 8-bit nodes that are left to a CPU with no VNNI saturate.
     HL_ORT_TRY(ort->api->AddSessionConfigEntry(settings, "session.x64quantprecision", "1"));
-    HL_ORT_TRY(add_provider(ort, options, settings));
+    if (options)
+        HL_ORT_TRY(add_provider(ort, options, settings));
     ort->observe(observer);
     ort->observe_fallback(ort->falls_back);
-    OrtStatus *status = ort->api->CreateSession(ort->env, model->path, settings, &model->session);
+    if (ort->out_bundle)
+        ort->observe_bundle(ort->out_bundle, ort->why_no_bundle);
+    OrtStatus *status = ort->api->CreateSession(ort->env, path, settings, &e->session);
     ort->observe(NULL);
     return status;
-}
-
-int hl_model_open(const hl_ort *ort, const char *path, const hl_options *options,
-                  const hl_onnx_observer *observer, hl_model *out_model) {
-    *out_model = (hl_model){.ort = ort, .path = path};
-    struct stat info;
-    if (stat(path, &info) != 0 || access(path, R_OK) != 0)
-        return hl_complain(HL_EXIT_FAILED, "cannot read the model %s: %s", path, strerror(errno));
-    if (S_ISDIR(info.st_mode))
-        return hl_complain(HL_EXIT_FAILED, "%s is a folder; name the .onnx file in it", path);
-    OrtSessionOptions *settings = NULL;
-    OrtStatus *status = ort->api->CreateSessionOptions(&settings);
-    if (!status)
-        status = create_session(out_model, options, observer, settings);
-    ort->api->ReleaseSessionOptions(settings);
-    if (status && ort->api->GetErrorCode(status) == ORT_INVALID_PROTOBUF) {
-        ort->api->ReleaseStatus(status);
-        return hl_complain(HL_EXIT_FAILED,
-                           "cannot load %s: it is cut short, damaged or not an ONNX model; "
-                           "download or export it again",
-                           path);
-    }
-    return hl_ort_check(ort, status ? status : list_inputs_and_outputs(out_model), "load", path);
-}
-
-static void free_names(OrtAllocator *allocator, char **names, size_t count) {
-    for (size_t i = 0; names && i < count && names[i]; i++)
-        allocator->Free(allocator, names[i]);
-    free((void *)names);
-}
-
-void hl_model_close(hl_model *model) {
-    free_names(model->allocator, model->input_names, model->input_count);
-    free_names(model->allocator, model->output_names, model->output_count);
-    free(model->inputs);
-    if (model->session)
-        model->ort->api->ReleaseSession(model->session);
-    *model = (hl_model){0};
-}
-
-size_t hl_model_find_input(const hl_model *model, const char *name, size_t length) {
-    for (size_t i = 0; i < model->input_count; i++)
-        if (strncmp(model->input_names[i], name, length) == 0 && !model->input_names[i][length])
-            return i;
-    return model->input_count;
-}
-
-char *hl_model_describe_inputs(const hl_model *model) {
-    char *text = hl_format("%s", model->input_count ? "" : "none");
-    for (size_t i = 0; i < model->input_count; i++) {
-        const hl_model_input *input = &model->inputs[i];
-        const char *type = hl_dtype_name(input->type);
-        char *longer = hl_format("%s%s'%s' %s%s%s", text, i ? ", " : "", model->input_names[i],
-                                 type ? type : "of another type", input->has_dims ? " " : "",
-                                 input->has_dims ? hl_describe_dims(&input->dims).text : "");
-        free(text);
-        text = longer;
-    }
-    return text;
 }
 
 static OrtStatus *copy_output(const OrtApi *api, OrtValue *value, hl_ndarray *out_array) {
@@ -180,26 +138,27 @@ static OrtStatus *copy_output(const OrtApi *api, OrtValue *value, hl_ndarray *ou
 
 // `values` has room for the inputs, and then for the outputs.
 static OrtStatus *run_session(const hl_model *model, const hl_ndarray *inputs, OrtValue **values) {
-    const OrtApi *api = model->ort->api;
-    const OrtMemoryInfo *memory = model->allocator->Info(model->allocator);
+    const engine *e = model->engine;
+    const OrtApi *api = e->ort.api;
+    const OrtMemoryInfo *memory = e->allocator->Info(e->allocator);
     for (size_t i = 0; i < model->input_count; i++) {
         const hl_ndarray *input = &inputs[i];
         HL_ORT_TRY(api->CreateTensorWithDataAsOrtValue(
             memory, input->data, input->count * input->type.bytes, input->dims.sizes,
             input->dims.rank, element_type(input->type), &values[i]));
     }
-    return api->Run(model->session, NULL, (const char *const *)model->input_names,
+    return api->Run(e->session, NULL, (const char *const *)model->input_names,
                     (const OrtValue *const *)values, model->input_count,
                     (const char *const *)model->output_names, model->output_count,
                     values + model->input_count);
 }
 
-int hl_model_run(const hl_model *model, const hl_ndarray *inputs, hl_ndarray *outputs) {
-    const hl_ort *ort = model->ort;
+static int run(const hl_model *model, const hl_ndarray *inputs, hl_ndarray *outputs) {
+    const hl_ort *ort = &((const engine *)model->engine)->ort;
     const size_t count = model->input_count + model->output_count;
     OrtValue **values = (OrtValue **)hl_allocate(count, sizeof(OrtValue *));
     int status = hl_ort_check(ort, run_session(model, inputs, values), "run", model->path);
-    for (size_t i = 0; outputs && status == HL_EXIT_OK && i < model->output_count; i++)
+    for (size_t i = 0; status == HL_EXIT_OK && i < model->output_count; i++)
         status =
             hl_ort_check(ort, copy_output(ort->api, values[model->input_count + i], &outputs[i]),
                          "read the output", model->output_names[i]);
@@ -207,4 +166,37 @@ int hl_model_run(const hl_model *model, const hl_ndarray *inputs, hl_ndarray *ou
         ort->api->ReleaseValue(values[i]);
     free((void *)values);
     return status;
+}
+
+static void stop(void *context) {
+    engine *e = context;
+    e->ort.api->ReleaseSession(e->session);
+    free(e);
+}
+
+int hl_session_open(const hl_ort *ort, const char *path, const hl_options *options,
+                    const hl_onnx_observer *observer, hl_model *out_model) {
+    engine *e = hl_allocate(1, sizeof *e);
+    e->ort = *ort;
+    *out_model = (hl_model){.path = path, .engine = e, .run = run, .stop = stop};
+    struct stat info;
+    if (stat(path, &info) != 0 || access(path, R_OK) != 0)
+        return hl_complain(HL_EXIT_FAILED, "cannot read the model %s: %s", path, strerror(errno));
+    if (S_ISDIR(info.st_mode))
+        return hl_complain(HL_EXIT_FAILED, "%s is a folder; name the .onnx or .hxl file in it",
+                           path);
+    OrtSessionOptions *settings = NULL;
+    OrtStatus *status = ort->api->CreateSessionOptions(&settings);
+    if (!status)
+        status = create_session(e, path, options, observer, settings);
+    ort->api->ReleaseSessionOptions(settings);
+    if (status && ort->api->GetErrorCode(status) == ORT_INVALID_PROTOBUF) {
+        ort->api->ReleaseStatus(status);
+        return hl_complain(
+            HL_EXIT_FAILED,
+            "cannot load %s: it is cut short, damaged or not an ONNX model or a bundle; "
+            "download or export it again",
+            path);
+    }
+    return hl_ort_check(ort, status ? status : list_inputs_and_outputs(e, out_model), "load", path);
 }

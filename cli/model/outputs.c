@@ -1,4 +1,4 @@
-#include "cli/onnx/outputs.h"
+#include "cli/model/outputs.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "cli/onnx/pixels.h"
+#include "cli/model/pixels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,6 +6,8 @@
 #include "cli/formats/image.h"
 
 enum { USUAL_CROP = 224 };
+// With this many pixels decoded for each that is kept, the bicubic filter still decides the result.
+enum { OVERSAMPLING = 2 };
 static const double USUAL_CROP_SHARE = 224.0 / 256;
 
 // An input's sizes, and which of its axes hold what.
@@ -14,7 +16,7 @@ typedef struct form {
     size_t channel_axis, row_axis; // The columns follow the rows.
 } form;
 
-static bool wants_channels_last(const hl_dims *dims, hl_layout layout) {
+bool hl_wants_channels_last(const hl_dims *dims, hl_layout layout) {
     const int64_t first = dims->sizes[dims->rank - 3], last = dims->sizes[dims->rank - 1];
     return layout == HL_LAYOUT_AUTO ? first != 3 && (last == 3 || (last == 1 && first != 1))
                                     : layout == HL_LAYOUT_NHWC;
@@ -33,7 +35,7 @@ static const char *choose_form(const hl_model_input *input, const hl_image_setti
         return "an image is float or uint8; give a .npy file";
     if (f->dims.rank != 3 && f->dims.rank != 4)
         return "an image has 3 or 4 axes; give a .npy file";
-    const bool last = wants_channels_last(&f->dims, s->layout);
+    const bool last = hl_wants_channels_last(&f->dims, s->layout);
     f->channel_axis = f->dims.rank - (last ? 1 : 3);
     f->row_axis = f->dims.rank - (last ? 3 : 2);
 
@@ -58,10 +60,18 @@ static const char *choose_form(const hl_model_input *input, const hl_image_setti
     return NULL;
 }
 
+// No less than the short side of the resized image, whichever way up that is.
+static size_t resized_side(const hl_image_settings *s, const hl_image *cropped) {
+    if (s->stretch.width)
+        return s->stretch.width > s->stretch.height ? s->stretch.width : s->stretch.height;
+    const size_t longer = cropped->width > cropped->height ? cropped->width : cropped->height;
+    return s->short_side ? s->short_side : (size_t)ceil((double)longer / USUAL_CROP_SHARE);
+}
+
 // Resizing and then cropping is done in one step, by resampling only what the crop keeps.
 static int resize_and_crop(const hl_file *file, const hl_image *image, const hl_image_settings *s,
                            hl_image *out) {
-    const double width = (double)image->width, height = (double)image->height;
+    const double width = image->picture.width, height = image->picture.height;
     const double out_width = (double)out->width, out_height = (double)out->height;
     const double scale = s->short_side
                              ? (double)s->short_side / fmin(width, height)
@@ -110,10 +120,9 @@ int hl_image_to_input(const hl_file *file, const hl_image_settings *settings, co
         return hl_complain(HL_EXIT_FAILED, "%s does not fit the input '%s', which is %s %s: %s",
                            file->path, name, hl_dtype_name(input->type),
                            hl_describe_dims(&f.dims).text, misfit);
-    hl_image image;
-    HL_CLI_TRY(hl_image_decode(file, &image));
-    hl_image cropped = {(size_t)f.dims.sizes[f.row_axis + 1], (size_t)f.dims.sizes[f.row_axis],
-                        NULL};
+    hl_image image, cropped = {.width = (size_t)f.dims.sizes[f.row_axis + 1],
+                               .height = (size_t)f.dims.sizes[f.row_axis]};
+    HL_CLI_TRY(hl_image_decode(file, OVERSAMPLING * resized_side(settings, &cropped), &image));
     const int status = resize_and_crop(file, &image, settings, &cropped);
     if (status == HL_EXIT_OK)
         *out_array = lay_out(&cropped, &f, settings, input->type.kind == 'f');

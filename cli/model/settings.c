@@ -1,4 +1,4 @@
-#include "cli/onnx/settings.h"
+#include "cli/model/settings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -112,6 +112,18 @@ int hl_read_shapes(const hl_arguments *arguments, hl_shapes *out_shapes) {
             HL_CLI_TRY(
                 read_shape(arguments->flags[i].value, &out_shapes->items[out_shapes->count++]));
     return HL_EXIT_OK;
+}
+
+hl_shapes hl_shapes_of(const hl_model *model) {
+    const hl_shapes shapes = {hl_allocate(model->input_count, sizeof(hl_onnx_shape)),
+                              model->input_count};
+    for (size_t i = 0; i < shapes.count; i++) {
+        const hl_dims *dims = &model->inputs[i].dims;
+        shapes.items[i].name = hl_format("%s", model->input_names[i]);
+        shapes.items[i].rank = (uint32_t)dims->rank;
+        memcpy(shapes.items[i].dims, dims->sizes, sizeof dims->sizes);
+    }
+    return shapes;
 }
 
 void hl_free_shapes(hl_shapes *shapes) {

@@ -1,7 +1,7 @@
 // Measures a model's layers against those of a reference, pooled over runs. Layers are paired by
 // their tensors' names. In each run the reference goes first.
-#ifndef HL_CLI_ONNX_LAYERS_H
-#define HL_CLI_ONNX_LAYERS_H
+#ifndef HL_CLI_COMPARE_LAYERS_H
+#define HL_CLI_COMPARE_LAYERS_H
 
 #include "cli/cli.h"
 #include "hexlift/onnx.h"

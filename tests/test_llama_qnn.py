@@ -125,6 +125,31 @@ def test_attention_on_a_quantised_cache_falls_back(tiny, fallback):
     assert "q8_0" in left[0]["reason"]
 
 
+def backend_ops(*filters):
+    """Gives the number of cases that ran, and the errors of those beyond ggml's float32 limits."""
+    command = (HOSTS / "test-backend-ops", "-b", "Hexlift0", *filters)
+    variables = {"HEXLIFT_ROUTE": "qnn", "HEXLIFT_FALLBACK": "cpu", "HEXLIFT_REPORT": "report.json"}
+    output = run(*command, status=(0, 1), GGML_BACKEND_PATH=PLUGIN, **variables).stdout
+    passed, count = map(int, re.search(r"(\d+)/(\d+) tests passed", output).groups())
+    errors = [float(error) for error in re.findall(r"ERR = (\S+)", output)]
+    assert passed + len(errors) == count
+    return count, errors
+
+
+def test_a_matmul_that_needs_the_range_of_float32_is_declined():
+    assert backend_ops("-o", "MUL_MAT_PREC_SRC1_BF16") == (0, [])
+    assert "QNN's are FP16" in Path("report.json").read_text()
+
+
+@pytest.mark.full
+def test_backend_ops_are_within_the_rounding_of_fp16():
+    """A few roundings to 11 bits give a normalised squared error of about 1e-6."""
+    ops = "ROPE,SOFT_MAX,SET_ROWS,SWIGLU,RMS_NORM,FLASH_ATTN_EXT,MUL_MAT"
+    large = r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d"
+    count, errors = backend_ops("-o", ops, "-p", f"^(?!.*({large}))")
+    assert count > 1000 and all(error < 1e-5 for error in errors)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("mode", MODES)
 def test_smollm2_decodes_four_tokens(mode):

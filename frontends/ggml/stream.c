@@ -37,28 +37,28 @@ static void forget_plans(stream *s) {
         clear_slot(s, &s->slots[i]);
 }
 
-static hl_status plan_graph(hl_backend *backend, const struct ggml_cgraph *cgraph,
+static hl_status plan_graph(const hl_ggml_device *device, const struct ggml_cgraph *cgraph,
                             hl_plan **out_plan, hl_error *err) {
     hl_graph *graph;
     hl_status status = hl_graph_create(&graph, err);
     if (status == HL_OK)
-        status = hl_ggml_translate(graph, cgraph, err);
+        status = hl_ggml_translate(device->options, graph, cgraph, err);
     if (status == HL_OK)
-        status = hl_plan_create(backend, graph, out_plan, err);
+        status = hl_plan_create(device->backend, graph, out_plan, err);
     hl_graph_destroy(graph);
     return status;
 }
 
 // A slice has no id, so its result is stored.
-static hl_status plan_nodes(hl_backend *backend, const struct ggml_cgraph *cgraph, slot *fresh,
-                            hl_error *err) {
+static hl_status plan_nodes(const hl_ggml_device *device, const struct ggml_cgraph *cgraph,
+                            slot *fresh, hl_error *err) {
     struct ggml_cgraph slice = *cgraph;
     slice.n_nodes = 1;
     slice.uid = 0;
     hl_status status = HL_OK;
     for (; status == HL_OK && slice.nodes < cgraph->nodes + cgraph->n_nodes; slice.nodes++)
         if (hl_ggml_computes(*slice.nodes))
-            status = plan_graph(backend, &slice, &fresh->plans[fresh->count++], err);
+            status = plan_graph(device, &slice, &fresh->plans[fresh->count++], err);
     return status;
 }
 
@@ -71,9 +71,9 @@ static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *ke
                   .plans = (hl_plan **)calloc(most, sizeof(hl_plan *))};
     if (!fresh.plans)
         return hl_ggml_out_of_memory(err);
-    const hl_status status =
-        device->op_by_op ? plan_nodes(device->backend, cgraph, &fresh, err)
-                         : plan_graph(device->backend, cgraph, &fresh.plans[fresh.count++], err);
+    const hl_status status = device->op_by_op
+                                 ? plan_nodes(device, cgraph, &fresh, err)
+                                 : plan_graph(device, cgraph, &fresh.plans[fresh.count++], err);
     if (s->kept_nodes > MOST_KEPT_NODES)
         forget_plans(s);
     for (slot *old = s->slots; old < s->slots + SLOTS; old++)

@@ -146,13 +146,15 @@ static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgra
     }
 }
 
-hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, hl_error *err) {
+hl_status hl_ggml_translate(const hl_options *options, hl_graph *graph,
+                            const struct ggml_cgraph *cgraph, hl_error *err) {
     size_t tensors = 0;
     for (int i = 0; i < cgraph->n_nodes; i++)
         for (int j = -1; j < GGML_MAX_SRC; j++)
             tensors += j < 0 || cgraph->nodes[i]->src[j] ? 2 : 0; // It and its root.
     hl_error reason;
-    hl_translation t = {.graph = graph, .state_count = 2 * tensors + 1, .err = &reason};
+    hl_translation t = {
+        .options = options, .graph = graph, .state_count = 2 * tensors + 1, .err = &reason};
     t.states = calloc(t.state_count, sizeof *t.states);
     if (!t.states)
         return hl_ggml_out_of_memory(err);
@@ -174,7 +176,7 @@ hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, h
 hl_status hl_ggml_check(const hl_options *options, const struct ggml_tensor *node, hl_error *err) {
     if (does_nothing(node))
         return HL_OK;
-    hl_translation t = {.err = err};
+    hl_translation t = {.options = options, .err = err};
     t.status = hl_graph_create(&t.graph, err);
     if (t.status == HL_OK)
         translate_node(&t, node);

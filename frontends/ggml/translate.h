@@ -10,7 +10,8 @@ hl_status hl_ggml_out_of_memory(hl_error *err);
 bool hl_ggml_computes(const struct ggml_tensor *node);
 
 // Adds a slice of a ggml graph, whose tensors are all in our buffers, to an empty graph.
-hl_status hl_ggml_translate(hl_graph *graph, const struct ggml_cgraph *cgraph, hl_error *err);
+hl_status hl_ggml_translate(const hl_options *options, hl_graph *graph,
+                            const struct ggml_cgraph *cgraph, hl_error *err);
 
 // Whether the options' route takes a node, which need not have any memory yet. If not, `err` has
 // the reason.

@@ -5,6 +5,7 @@
 #include "frontends/ggml/tensor.h"
 
 typedef struct hl_translation {
+    const hl_options *options;
     hl_graph *graph;
     struct hl_tensor_state *states; // NULL while a single node is being checked.
     size_t state_count;

@@ -136,6 +136,7 @@ def backend_ops(*filters):
     return count, errors
 
 
+@pytest.mark.full
 def test_a_matmul_that_needs_the_range_of_float32_is_declined():
     assert backend_ops("-o", "MUL_MAT_PREC_SRC1_BF16") == (0, [])
     assert "QNN's are FP16" in Path("report.json").read_text()

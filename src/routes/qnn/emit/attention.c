@@ -76,9 +76,7 @@ qn_id qn_emit_attention(qn_emitter *e, const hl_node *node) {
     const qn_id is_seen = mask ? qn_with(e, "Greater", mask, -INFINITY) : 0;
     if (mask)
         scores = qn_where(e, is_seen, qn_apply(e, "Add", scores, mask), mask);
-    const qn_id weights =
-        QN_ADD(e, qn_form_of(e, scores), "Softmax", {scores}, {qn_int("axis", 3)});
-    qn_id y = shared_product(e, weights, v);
+    qn_id y = shared_product(e, qn_softmax(e, scores, 3), v);
     if (mask)
         y = qn_where(e, any_in_row(e, is_seen), y, qn_number(e, y, 0));
     return qn_transpose(e, y, (int64_t[]){0, 2, 1, 3});

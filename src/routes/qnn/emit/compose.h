@@ -52,6 +52,10 @@ qn_id qn_multiply_unbounded(qn_emitter *e, qn_id a, qn_id b);
 // y, but x where that is an infinity or a NaN.
 qn_id qn_unless_unbounded(qn_emitter *e, qn_id x, qn_id y);
 
+// --- rows.c ---
+
+qn_id qn_softmax(qn_emitter *e, qn_id x, uint32_t last_axis);
+
 // --- ranges.c ---
 
 typedef struct qn_range {

@@ -45,6 +45,16 @@ qn_id qn_emit_layer_norm(qn_emitter *e, const hl_node *node) {
     return emit_norm(e, node, "LayerNormalization");
 }
 
+qn_id qn_softmax(qn_emitter *e, qn_id x, uint32_t last_axis) {
+    // QNN's own way to take off a row's greatest is off by a last bit of the logits. It would drop
+    // this subtraction as needless, but for the clip.
+    if (e->target->floats == QN_F16) {
+        const qn_id greatest = qn_reduce_floats(e, HL_MAX, x, last_axis);
+        x = qn_clip(e, qn_apply(e, "Sub", x, greatest), -64, 0);
+    }
+    return QN_ADD(e, qn_form_of(e, x), "Softmax", {x}, {qn_int("axis", -1)});
+}
+
 qn_id qn_emit_softmax(qn_emitter *e, const hl_node *node) {
     qn_id x = qn_floats(e, node->inputs[0]);
     if (node->real != 1)
@@ -55,11 +65,5 @@ qn_id qn_emit_softmax(qn_emitter *e, const hl_node *node) {
         const double hidden = e->target->floats == QN_F16 ? -65504 : -INFINITY;
         x = qn_where(e, qn_with(e, "LessOrEqual", mask, hidden), mask, qn_apply(e, "Add", x, mask));
     }
-    // QNN's own way to take off a row's greatest is off by a last bit of the logits. It would drop
-    // this subtraction as needless, but for the clip.
-    if (e->target->floats == QN_F16) {
-        const qn_id greatest = qn_reduce_floats(e, HL_MAX, x, node->shape.rank - 1);
-        x = qn_clip(e, qn_apply(e, "Sub", x, greatest), -64, 0);
-    }
-    return QN_ADD(e, qn_form_of(e, x), "Softmax", {x}, {qn_int("axis", -1)});
+    return qn_softmax(e, x, node->shape.rank - 1);
 }

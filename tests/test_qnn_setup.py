@@ -160,3 +160,21 @@ assert (qnn.our_session(m).run(None, {{"x": c.X}})[0] == c.Y).all()
 """)
     assert "QNN" in result.stderr and "a compiled graph is not cached" in result.stderr
     assert run_small_on_qnn().totals["qnn_compiles"] == 1
+
+
+def test_a_large_context_loads_with_and_without_room_for_a_file(tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    result = in_python("""
+import resource
+from onnx_graphs import Graph
+g, w = Graph(), np.random.default_rng(0).normal(size=(800, 800)).astype(np.float32)
+g.add("MatMul", g.input(w[:1]), w)
+[cold], _ = qnn.run_on_qnn(g.model(), g.feeds)
+for limit in 1 << 30, 20_000:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    [warm], report = qnn.run_on_qnn(g.model(), g.feeds)
+    assert (warm == cold).all() and report["totals"]["qnn_compiles"] == 0
+    assert report["totals"]["qnn_context_bytes"] > 1 << 20
+""")
+    assert "warning" not in result.stderr and os.listdir("scratch") == []

@@ -9,11 +9,12 @@ const hl_option_row hl_option_table[HL_OPTION_COUNT] = {
           "is plain C on the host, for checking."},
          HL_CHOICE,
          0},
-    [HL_OPTION_SOC] = {{"soc", "NAME", "",
-                        "The chip that the emulator plays, such as SM8650, or a Hexagon version, "
-                        "such as v68. Unset, it plays SM8750. A real DSP is asked instead."},
-                       HL_TEXT,
-                       0},
+    [HL_OPTION_SOC] =
+        {{"soc", "NAME", "",
+          "The chip that the emulator plays and QNN's simulator compiles for, such as SM8650, 8 "
+          "Gen 3 or v68. Unset, it is SM8750. A real DSP is asked instead."},
+         HL_TEXT,
+         0},
     [HL_OPTION_THREADS] = {{"threads", "N", "0",
                             "The most DSP threads to use. 0 is one per HVX context, which is also "
                             "the limit. Results do not depend on it."},

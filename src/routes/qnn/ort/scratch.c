@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -44,6 +45,15 @@ static bool can_grow(const char *path, int flags) {
 bool qn_scratch_is_full(const qn_scratch *scratch) {
     char path[PATH_MAX];
     return *scratch->path && qn_join(path, scratch->path, "probe") && !can_grow(path, O_CREAT);
+}
+
+bool qn_scratch_put(const qn_scratch *scratch, const char *name, const void *data, size_t bytes,
+                    char out_path[PATH_MAX]) {
+    FILE *file = qn_join(out_path, scratch->path, name) ? fopen(out_path, "wbe") : NULL;
+    if (!file)
+        return false;
+    const bool whole = fwrite(data, 1, bytes, file) == bytes;
+    return fclose(file) == 0 && whole;
 }
 
 char *qn_scratch_take(const qn_scratch *scratch, const char *name, size_t *out_bytes) {

@@ -9,6 +9,8 @@
 #include "src/routes/qnn/ort/build.h"
 #include "src/routes/qnn/ort/record.h"
 
+enum { LEAST_FILED_BYTES = 1 << 20 };
+
 #define UNSAVED "it is over 2 GiB or the temporary folder has no room; set TMPDIR to one that has"
 
 static bool copy_outline(qn_session *s, const qn_model *model, const qn_context *context) {
@@ -178,7 +180,19 @@ hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refus
     return HL_OK;
 }
 
+// ONNX Runtime and the plugin copy a context several times if it is in the model, and once if it is
+// in a file. So it goes by way of one, where there is room.
 hl_status qn_session_load(qn_stack *stack, const qn_model *model, const qn_context *context,
                           qn_session **out_session, hl_error *err) {
-    return open_session(stack, &(qn_job){.model = model, .context = context}, out_session, err);
+    qn_context filed = *context;
+    qn_scratch scratch = {""};
+    char path[PATH_MAX];
+    if (!context->path && context->bytes >= LEAST_FILED_BYTES &&
+        qn_scratch_make(&scratch, stack->options) &&
+        qn_scratch_put(&scratch, QN_CONTEXT_FILE, context->data, context->bytes, path))
+        filed.path = path;
+    const hl_status status =
+        open_session(stack, &(qn_job){.model = model, .context = &filed}, out_session, err);
+    qn_scratch_remove(&scratch);
+    return status;
 }

@@ -159,7 +159,7 @@ static void write_header(const char *path, Elf64_Half machine) {
 }
 
 static void a_device_needs_the_libraries_of_its_hexagon_version(void **state) {
-    const qn_target target = {.chip = {.hexagon_version = 75}, .has_dsp = true};
+    const qn_target target = {.chip = {.hexagon_version = 75}, .has_dsp = true, .floats = QN_F16};
     hl_options *options;
     assert_int_equal(hl_options_create(&options, &err), HL_OK);
     write_header("libonnxruntime_providers_qnn.so", EM_X86_64);

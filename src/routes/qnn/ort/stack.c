@@ -18,7 +18,8 @@ static uint64_t hash_text(uint64_t seed, const char *text) {
 
 // Starts the backend and the device by offering an op that QNN lacks, so nothing is compiled.
 static hl_status try_device(qn_stack *stack, qn_transcript *out_heard, hl_error *err) {
-    qn_tensor tensors[] = {[1].form = {.type = QN_F32, .rank = 2, .dims = {2, 2}},
+    qn_tensor tensors[] = {[0].form = {.type = QN_F32},
+                           [1].form = {.type = QN_F32, .rank = 2, .dims = {2, 2}},
                            [2].form = {.type = QN_F32}};
     qn_node node = {"Det", {1}, .outputs = {2}};
     qn_id input = 1, output = 2;

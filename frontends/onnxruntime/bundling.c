@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "frontends/onnxruntime/bundle_node.h"
+
 hl_status ox_foresee_shape(const hl_onnx_observer *observer, const ox_value *input,
                            ox_tensor *out_shape, hl_error *err) {
     for (size_t i = 0; i < observer->shape_count; i++)
@@ -15,7 +17,14 @@ hl_status ox_foresee_shape(const hl_onnx_observer *observer, const ox_value *inp
                : HL_OK;
 }
 
-static hl_status refuse_open_sizes(const ox_value *input, hl_error *err) {
+static hl_status refuse_open_sizes(const hl_onnx_observer *observer, const ox_value *input,
+                                   hl_error *err) {
+    if (!observer->place_only)
+        return ox_error(err, HL_UNSUPPORTED,
+                        "'%.200s' has open sizes, and those of an EPContext node are fixed; give "
+                        "them with ONNX Runtime's free dimension overrides, or unset "
+                        "ep.context_enable",
+                        input->name);
     ox_text example = {"1,3,224,224"};
     size_t length = 0;
     for (int axis = 0; axis < input->rank && axis < HL_MAX_RANK; axis++)
@@ -45,7 +54,7 @@ static hl_status foresee_feed(const ox_script *script, const hl_onnx_observer *o
                         "bundle are fixed; make that input a constant",
                         input->name);
     OX_TRY(ox_foresee_shape(observer, input, &feed->shape, err));
-    return feed->shape.present ? HL_OK : refuse_open_sizes(input, err);
+    return feed->shape.present ? HL_OK : refuse_open_sizes(observer, input, err);
 }
 
 static hl_status make_port(const ox_value *value, const ox_slot *slot, hl_port *out_port,
@@ -121,6 +130,11 @@ static hl_status check_whole(const ox_offer *offer, hl_error *err) {
                             "'%.200s' has been compiled by QNN already; give hexlift the model "
                             "that it was compiled from",
                             node->name);
+        if (node->is_precompiled)
+            return ox_error(err, HL_UNSUPPORTED,
+                            "its EPContext node '%.200s' is compiled already; use the model that "
+                            "it was compiled from",
+                            node->name);
         if (node->taken || (placement->reason && !placement->follows))
             return ox_error(err, HL_UNSUPPORTED,
                             "a bundle runs wholly on the NPU, and %s '%.200s' cannot: %s",
@@ -133,6 +147,8 @@ static hl_status check_whole(const ox_offer *offer, hl_error *err) {
 static hl_status bundle_model(const ox_session *session, const OrtGraph *graph, ox_model *model,
                               hl_error *err) {
     ox_script script = {.unquantized = session->observer.unquantized};
+    if (ox_bundle_node_of(graph))
+        return ox_bundle_node_read(session, graph, session->request.bundle, err);
     OX_TRY(check_whole(&session->offer, err));
     OX_TRY(ox_model_read_whole(model, graph, err));
     OX_TRY(ox_script_prepare(&script, model, err));

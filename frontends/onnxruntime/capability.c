@@ -60,7 +60,7 @@ void ox_settle_offer(ox_session *session) {
 static OrtStatus *claim(OrtEpGraphSupportInfo *support, const OrtNode *const *nodes, size_t count) {
     // A precompiled graph has its weights already, and takes all of its inputs at each run.
     const OrtNodeFusionOptions options = {ORT_API_VERSION,
-                                          .drop_constant_initializers = !ox_is_qnn_context(*nodes)};
+                                          .drop_constant_initializers = !ox_is_precompiled(*nodes)};
     return ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, nodes, count, &options);
 }
 
@@ -153,6 +153,9 @@ static hl_status make_offer(ox_session *session, const OrtGraph *graph, hl_error
         session->fuses_once && (where.in_body || session->has_compiled)
             ? "it is in the body of another node, which needs ONNX Runtime 1.24.4 or later"
             : NULL;
+    if (session->saving.is_on && where.in_body)
+        refusal = "it is in the body of another node, where ONNX Runtime saves no EPContext; the "
+                  "saved model keeps it as it is, and runs it on the NPU";
     OX_TRY(ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
                     err));
     if (session->request.bundle && !where.in_body)

@@ -167,7 +167,7 @@ static hl_status read_names(const reader *r, const OrtNode *source, ox_node *nod
     node->name = ox_arena_text(&r->model->arena, name);
     node->op_name = ox_arena_text(&r->model->arena, op_name);
     node->op = ox_find_op(op_name);
-    node->is_precompiled = ox_is_qnn_context(source);
+    node->is_precompiled = ox_is_precompiled(source);
     node->taken = provider && *provider;
     return node->name && node->op_name ? HL_OK : ox_no_memory(r->err);
 }

@@ -35,7 +35,7 @@ struct ox_node {
     const struct ox_op *op; // NULL if the provider lacks it.
     int version;            // The opset that last changed the op.
     bool taken;             // A provider already has it.
-    bool is_precompiled;    // An EPContext node of Qualcomm's provider.
+    bool is_precompiled;    // An EPContext node, of Qualcomm's provider or of ours.
     int input_count, output_count;
     ox_value **inputs, **outputs; // NULL where one is left out. Inputs include those of subgraphs.
     size_t attribute_count;

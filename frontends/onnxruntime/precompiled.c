@@ -19,11 +19,7 @@ typedef struct partition {
 } partition;
 
 const OrtNode *ox_precompiled_node(const OrtGraph *graph) {
-    size_t count = 0;
-    const OrtNode *node = NULL;
-    ort->ReleaseStatus(ort->Graph_GetNumNodes(graph, &count));
-    if (count == 1)
-        ort->ReleaseStatus(ort->Graph_GetNodes(graph, &node, 1));
+    const OrtNode *node = ox_only_node(graph);
     return node && ox_is_qnn_context(node) ? node : NULL;
 }
 

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hexlift/onnx.h"
+
 #define COMPATIBILITY_KEY "ep_compatibility_info."
 
 enum { MOST_TARGETS = 64 };
@@ -40,11 +42,16 @@ static char *read_text(ox_arena *arena, const OrtNode *node, const char *name, s
     return text;
 }
 
-static bool is_qualcomms(const char *provider) {
-    return strcasecmp(provider, "QNN") == 0 || strcasecmp(provider, "QNNExecutionProvider") == 0;
+const OrtNode *ox_only_node(const OrtGraph *graph) {
+    size_t count = 0;
+    const OrtNode *node = NULL;
+    ort->ReleaseStatus(ort->Graph_GetNumNodes(graph, &count));
+    if (count == 1)
+        ort->ReleaseStatus(ort->Graph_GetNodes(graph, &node, 1));
+    return node;
 }
 
-bool ox_is_qnn_context(const OrtNode *node) {
+bool ox_is_context_of(const OrtNode *node, const char *provider) {
     const char *op = "", *domain = "";
     ort->ReleaseStatus(ort->Node_GetOperatorType(node, &op));
     ort->ReleaseStatus(ort->Node_GetDomain(node, &domain));
@@ -52,7 +59,15 @@ bool ox_is_qnn_context(const OrtNode *node) {
         return false;
     char source[32] = "";
     read_attribute(node, "source", ORT_OP_ATTR_STRING, source, sizeof source - 1);
-    return is_qualcomms(source);
+    return strcasecmp(source, provider) == 0;
+}
+
+bool ox_is_qnn_context(const OrtNode *node) {
+    return ox_is_context_of(node, "QNN") || ox_is_context_of(node, "QNNExecutionProvider");
+}
+
+bool ox_is_precompiled(const OrtNode *node) {
+    return ox_is_qnn_context(node) || ox_is_context_of(node, HL_ONNX_PROVIDER);
 }
 
 bool ox_is_main_context(const OrtNode *node) {

@@ -1,11 +1,16 @@
-// Reading the EPContext nodes that Qualcomm's provider writes.
+// Reading the EPContext nodes that Qualcomm's provider writes, and what ours share with them.
 #ifndef HL_ONNXRUNTIME_QNN_CONTEXT_H
 #define HL_ONNXRUNTIME_QNN_CONTEXT_H
 
 #include "frontends/onnxruntime/support.h"
 #include "hexlift/precompiled.h"
 
+// NULL unless the graph has exactly one.
+const OrtNode *ox_only_node(const OrtGraph *graph);
+
+bool ox_is_context_of(const OrtNode *node, const char *provider);
 bool ox_is_qnn_context(const OrtNode *node);
+bool ox_is_precompiled(const OrtNode *node); // By Qualcomm's provider or by ours.
 
 // A main node holds a context. Each other one names a graph in some main node's.
 bool ox_is_main_context(const OrtNode *node);

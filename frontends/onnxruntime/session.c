@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "frontends/onnxruntime/bundle_node.h"
+#include "frontends/onnxruntime/bundled.h"
 #include "frontends/onnxruntime/dump.h"
 #include "frontends/onnxruntime/partition.h"
 #include "frontends/onnxruntime/precompiled.h"
@@ -34,8 +36,16 @@ static const char *get_name(const OrtEp *base) {
 
 static void release_partitions(OrtEp *base, OrtNodeComputeInfo **partitions, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!ox_precompiled_destroy(partitions[i]))
+        if (!ox_precompiled_destroy(partitions[i]) && !ox_bundled_destroy(partitions[i]))
             ox_partition_destroy(partitions[i]);
+}
+
+static hl_status create_partition(ox_session *session, const OrtGraph *graph, const OrtNode *fused,
+                                  OrtNodeComputeInfo **out_partition, OrtNode **out_node,
+                                  hl_error *err) {
+    return session->saving.is_on || ox_bundle_node_of(graph)
+               ? ox_bundled_create(session, graph, fused, out_partition, out_node, err)
+               : ox_partition_create(session, graph, fused, out_partition, err);
 }
 
 static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **fused_nodes,
@@ -47,6 +57,8 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
     if (session->status != HL_OK)
         return ox_to_ort(session->status, &session->error);
     memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
+    if (session->saving.is_on)
+        memset((void *)out_context_nodes, 0, count * sizeof(OrtNode *));
     hl_error err;
     hl_status status = HL_OK;
     // Precompiled ones go first, as where the others run may depend on them.
@@ -56,11 +68,19 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
                                            &out_partitions[i], &err);
     for (size_t i = 0; status == HL_OK && i < count; i++)
         if (!out_partitions[i])
-            status =
-                ox_partition_create(session, graphs[i], fused_nodes[i], &out_partitions[i], &err);
+            status = create_partition(session, graphs[i], fused_nodes[i], &out_partitions[i],
+                                      &out_context_nodes[i], &err);
+        else if (session->saving.is_on)
+            status = ox_error(&err, HL_INVALID,
+                              "Qualcomm's provider has compiled this model already; unset "
+                              "ep.context_enable, or use the model that it was compiled from");
     if (status != HL_OK) {
         release_partitions(base, out_partitions, count);
         memset((void *)out_partitions, 0, count * sizeof(OrtNodeComputeInfo *));
+    }
+    for (size_t i = 0; status != HL_OK && session->saving.is_on && i < count; i++) {
+        ort->ReleaseNode(out_context_nodes[i]);
+        out_context_nodes[i] = NULL;
     }
     return ox_to_ort(status, &err);
 }
@@ -93,23 +113,33 @@ static hl_status set_options(hl_options *options, const OrtSessionOptions *sourc
     return status;
 }
 
-static hl_status read_context_file_path(ox_session *session, const OrtSessionOptions *source,
-                                        hl_error *err) {
-    static const char key[] = "ep.context_file_path";
+// Leaves `out_text` alone if the option is not set.
+static hl_status read_entry(const OrtSessionOptions *source, const char *key, char *out_text,
+                            size_t room, hl_error *err) {
     int is_set = 0;
-    size_t bytes = sizeof session->context_file_path;
     OX_TRY_ORT(ort->HasSessionConfigEntry(source, key, &is_set), err);
     if (is_set)
-        OX_TRY_ORT(ort->GetSessionConfigEntry(source, key, session->context_file_path, &bytes),
-                   err);
+        OX_TRY_ORT(ort->GetSessionConfigEntry(source, key, out_text, &room), err);
     return HL_OK;
+}
+
+static hl_status read_context_options(ox_session *session, const OrtSessionOptions *source,
+                                      hl_error *err) {
+    char enable[64] = "0", embed[64] = "0";
+    OX_TRY(read_entry(source, "ep.context_enable", enable, sizeof enable, err));
+    OX_TRY(read_entry(source, "ep.context_embed_mode", embed, sizeof embed, err));
+    session->saving = (ox_saving){strcmp(enable, "1") == 0, strcmp(embed, "1") == 0, 0};
+    if (session->saving.is_on && !session->saving.embeds && strcmp(embed, "0") != 0)
+        return ox_error(err, HL_INVALID, "ep.context_embed_mode is '%s'; use 0 or 1", embed);
+    return read_entry(source, "ep.context_file_path", session->context_file_path,
+                      sizeof session->context_file_path, err);
 }
 
 static hl_status start(ox_session *session, const OrtSessionOptions *source, hl_error *err) {
     OX_TRY(hl_options_create(&session->options, err));
     OX_TRY(hl_options_load(session->options, NULL, err));
     OX_TRY(set_options(session->options, source, err));
-    OX_TRY(read_context_file_path(session, source, err));
+    OX_TRY(read_context_options(session, source, err));
     if (session->observer.place_only)
         return hl_options_set(session->options, "route", hl_route_choose(session->options, NULL),
                               err);

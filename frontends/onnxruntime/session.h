@@ -15,6 +15,12 @@ typedef struct ox_bundle_request {
     hl_error *why_not;
 } ox_bundle_request;
 
+// Whether, and how, ONNX Runtime saves the model with its partitions as EPContext nodes.
+typedef struct ox_saving {
+    bool is_on, embeds;
+    size_t files; // That have been written beside it.
+} ox_saving;
+
 struct ox_session {
     OrtEp base;
     hl_options *options;
@@ -23,6 +29,7 @@ struct ox_session {
     hl_fallback_fn *falls_back; // May be NULL.
     ox_bundle_request request;
     char context_file_path[PATH_MAX]; // The session option ep.context_file_path, or empty.
+    ox_saving saving;
     ox_offer offer;
     pthread_mutex_t lock; // Of the offer, once runs have begun.
     ox_mode latest_mode;  // Under the lock.

@@ -70,6 +70,7 @@ typedef void hl_onnx_observe_fallback_fn(hl_fallback_fn *falls_back);
 // Adds to the observer that was given last, for the next session alone. Once that has been created,
 // *out_bundle is the whole model at the observer's `shapes`, with its own inputs and outputs. Or it
 // is NULL, and `why_not` says what would help. The caller destroys it, even if the session failed.
+// A model that is one of the provider's EPContext nodes gives the bundle in it.
 HL_API void hl_onnx_observe_bundle(hl_bundle **out_bundle, hl_error *why_not);
 typedef void hl_onnx_observe_bundle_fn(hl_bundle **out_bundle, hl_error *why_not);
 

@@ -4,6 +4,7 @@
 
 #include "cli/compile/job.h"
 #include "cli/model/samples.h"
+#include "cli/onnx/context_model.h"
 
 static uint64_t size_of(const char *path) {
     struct stat info;
@@ -44,7 +45,12 @@ static int add_context(const hl_compilation *job, const char *soc) {
 }
 
 static int save_context_model(const hl_compilation *job, const char *path) {
-    return hl_complain(HL_EXIT_FAILED, "cannot write an EPContext model; give -o a .hxl file");
+    hl_ort ort;
+    int status = hl_ort_open(job->arguments->options, &ort);
+    if (status == HL_EXIT_OK)
+        status = hl_write_context_model(&ort, job->model.bundle, path);
+    hl_ort_close(&ort);
+    return status;
 }
 
 static int save(hl_compilation *job) {

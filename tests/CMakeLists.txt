@@ -2,7 +2,7 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack random_graphs rewrites runtime transformers)
+foreach(name bundle cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack random_graphs rewrites runtime transformers)
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
@@ -38,3 +38,7 @@ set_target_properties(old_onnxruntime PROPERTIES
 
 add_executable(example_matmul ../examples/matmul.c)
 target_link_libraries(example_matmul PRIVATE hexlift)
+
+find_library(LIBRARY_stb stb REQUIRED)
+add_executable(example_classify ../examples/classify.c)
+target_link_libraries(example_classify PRIVATE hexlift ${LIBRARY_stb})

@@ -12,15 +12,20 @@ from onnx import helper
 
 from bundles import Bundle
 from onnx_graphs import Graph, assert_agree, normal, on_cpu, on_npu
-from programs import provider_device
+from programs import HEXLIFT, SANITIZED, provider_device, run
 from qnn import our_session, run_ours
 from test_bundles import network
 
+CLI = SANITIZED / "bin/hexlift"
 WITH_CPU = {"session.disable_cpu_ep_fallback": "0"}
 
 
 def saving(path="saved.onnx", embed=1):
-    return {"ep.context_enable": "1", "ep.context_file_path": path, "ep.context_embed_mode": str(embed)}
+    return {
+        "ep.context_enable": "1",
+        "ep.context_file_path": path,
+        "ep.context_embed_mode": str(embed),
+    }
 
 
 def attribute(node, name):
@@ -160,3 +165,36 @@ def test_sizes_that_the_model_leaves_open_are_checked_at_each_run():
     assert_agree(on_npu(model, g.feeds), on_cpu(g.model(), g.feeds))
     with pytest.raises(Exception, match=r"compiled for the sizes \[1, 8, 12, 12\] alone"):
         our_session(model, route="hvx").run(None, {"input0": np.ones((1, 8, 6, 24), "f4")})
+
+
+def test_the_command_writes_a_model_around_a_bundle():
+    g = Graph()
+    x, limit = g.input(np.arange(6, dtype="f2").reshape(2, 3)), g.input(np.float16(2))
+    g.input(np.ones(2, np.int64), name="unread")
+    g.outputs = [g.add("Less", x, limit), g.add("ReduceMax", x, keepdims=0)]
+    onnx.save(g.model(), "net.onnx")
+    Path("out.onnx").write_text("earlier")
+    os.mkdir("drafts")
+    run(CLI, "compile", "net.onnx", "-o", "out.onnx", TMPDIR="drafts")
+    assert os.listdir("drafts") == []
+    assert onnx.load("out.onnx").ir_version == 8  # So that earlier runtimes load it.
+    session = our_session("out.onnx", route="hvx")
+    assert [port.name for port in session.get_inputs()] == list(g.feeds)
+    assert [port.name for port in session.get_outputs()] == g.outputs
+    assert_agree(run_on_hvx("out.onnx", g.feeds)[0], on_cpu(g.model(), g.feeds))
+
+    before = Path("out.onnx").read_bytes()
+    g.outputs.append(x)
+    onnx.save(g.model(), "net.onnx")
+    failure = run(CLI, "compile", "net.onnx", "-o", "out.onnx", status=1)
+    assert "'input0' is both an input and an output" in failure.stderr
+    assert Path("out.onnx").read_bytes() == before
+
+
+def test_the_commands_model_keeps_its_contexts():
+    g = network()
+    onnx.save(g.model(), "net.onnx")
+    run(HEXLIFT, "compile", "net.onnx", "--soc", "SM8550,SM8750", "-o", "out.onnx")
+    _, report = run_ours("out.onnx", g.feeds, soc="SM8750", cache_limit=0)
+    assert report["bundles"] == [{"context": "SM8750", "reason": None}]
+    assert (report["totals"]["qnn_compiles"], report["totals"]["qnn_runs"]) == (0, 1)

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from bundle_format import join, split
 from bundles import Bundle, Refused
 from onnx_graphs import Graph, assert_agree, normal, on_cpu, on_npu
-from programs import MODELS
+from programs import HEXLIFT, MODELS, PHOTOS, SANITIZED, run, run_on_dsp
 
 CHIPS = ("v68", "v69", "v73", "v75", "v79", "v81")
 
@@ -39,7 +39,9 @@ def test_ports_are_the_models_own():
     limit = g.input(np.float16(2), name="limit")
     g.outputs = [g.add("Less", x, limit), x, g.add("ReduceMax", x, keepdims=0), g.constant([7])]
     model = g.model()
-    model.graph.output[3].CopyFrom(helper.make_tensor_value_info(g.outputs[3], TensorProto.INT64, [1]))
+    model.graph.output[3].CopyFrom(
+        helper.make_tensor_value_info(g.outputs[3], TensorProto.INT64, [1])
+    )
     bundle = reloaded(Bundle.of(model, **{x: (2, 3)}))
     assert (bundle.names("input"), bundle.names("output")) == ([unread, x, limit], g.outputs)
     assert_agree(bundle.run(g.feeds)[0], on_cpu(model, g.feeds))
@@ -259,3 +261,11 @@ def test_resnet_runs_from_its_contexts():
         assert report["bundles"] == [{"context": soc, "reason": None}]
         assert report["totals"]["qnn_compiles"] == 0
         assert np.corrcoef(logits[0], on_cpu(path, feeds)[0][0])[0, 1] > 0.98
+
+
+def test_the_example():
+    run(HEXLIFT, "compile", MODELS / "resnet18-a8w8.onnx", "-o", "resnet.hxl")
+    program, photo = SANITIZED / "bin/example_classify", PHOTOS / "test/imagenet_15_99.jpg"
+    answer = run_on_dsp(program, "resnet.hxl", photo, MODELS / "imagenet-labels.txt").stdout
+    assert answer.startswith("class 15, ") and "robin" in answer
+    assert "this is not a bundle" in run(program, photo, photo, status=1).stderr

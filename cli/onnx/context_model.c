@@ -13,7 +13,7 @@
 #define MICROSOFT "com.microsoft"
 
 // Protocol buffers end at 2 GiB, and the rest of the model needs room too.
-enum { LARGEST_EMBEDDED = INT32_MAX - (1 << 20), OPSET = 17 };
+enum { LARGEST_EMBEDDED = INT32_MAX - (1 << 20), OPSET = 17, IR_VERSION = 8 };
 
 typedef struct builder {
     const hl_ort *ort;
@@ -59,20 +59,12 @@ static OrtStatus *describe(const builder *b, const hl_port *port, OrtValueInfo *
     return status;
 }
 
-// In ONNX, an output with an input's name is that input, so the node's is left out.
-static const char *result_name(const builder *b, const hl_port *output) {
-    for (size_t i = 0; i < b->input_count; i++)
-        if (strcmp(b->names[i], output->name) == 0)
-            return "";
-    return output->name;
-}
-
 static OrtStatus *add_ports(builder *b) {
     for (size_t i = 0; i < b->input_count + b->output_count; i++) {
         const bool is_input = i < b->input_count;
         const hl_port *port = is_input ? hl_bundle_input(b->bundle, i)
                                        : hl_bundle_output(b->bundle, i - b->input_count);
-        b->names[i] = is_input ? port->name : result_name(b, port);
+        b->names[i] = port->name;
         HL_ORT_TRY(describe(b, port, &b->values[i]));
     }
     HL_ORT_TRY(b->editor->SetGraphInputs(b->graph, b->values, b->input_count));
@@ -163,12 +155,21 @@ static int write_draft(const hl_ort *ort, const hl_bundle *bundle, const char *d
     return hl_ort_check(ort, status, "write", path);
 }
 
-static int copy_file(const char *from, const char *to) {
+// ONNX Runtime marks a model with the latest version of ONNX's format, which its earlier releases
+// refuse, and has no setting for that. It is the first field: a byte for its key, then the number.
+static void lower_version(char *model, size_t bytes) {
+    enum { IR_VERSION_KEY = 1 << 3 };
+    if (bytes > 1 && model[0] == IR_VERSION_KEY && (signed char)model[1] > IR_VERSION)
+        model[1] = IR_VERSION;
+}
+
+static int publish(const char *from, const char *to) {
     struct stat info;
     char *data = NULL;
     size_t bytes = 0;
     int error =
         stat(from, &info) == 0 ? hl_read_file(from, (size_t)info.st_size, &data, &bytes) : errno;
+    lower_version(data, bytes);
     if (error == 0)
         error = hl_write_file(to, data, bytes);
     free(data);
@@ -176,7 +177,20 @@ static int copy_file(const char *from, const char *to) {
                       : hl_complain(HL_EXIT_FAILED, "cannot write %s: %s", to, strerror(error));
 }
 
+static int check_names(const hl_bundle *bundle, const char *path) {
+    const hl_port *input, *output;
+    for (size_t i = 0; (input = hl_bundle_input(bundle, i)); i++)
+        for (size_t j = 0; (output = hl_bundle_output(bundle, j)); j++)
+            if (strcmp(input->name, output->name) == 0)
+                return hl_complain(HL_EXIT_FAILED,
+                                   "cannot write %s: '%s' is both an input and an output, which "
+                                   "one ONNX node cannot have; rename one, or write a .hxl file",
+                                   path, input->name);
+    return HL_EXIT_OK;
+}
+
 int hl_write_context_model(const hl_ort *ort, const hl_bundle *bundle, const char *path) {
+    HL_CLI_TRY(check_names(bundle, path));
     const char *temporary = getenv("TMPDIR");
     char *folder = hl_format("%s/hexlift-XXXXXX", temporary && *temporary ? temporary : "/tmp");
     int status = HL_EXIT_FAILED;
@@ -184,7 +198,7 @@ int hl_write_context_model(const hl_ort *ort, const hl_bundle *bundle, const cha
         char *draft = hl_format("%s/model.onnx", folder);
         status = write_draft(ort, bundle, draft, path);
         if (status == HL_EXIT_OK)
-            status = copy_file(draft, path);
+            status = publish(draft, path);
         unlink(draft);
         rmdir(folder);
         free(draft);

@@ -53,11 +53,22 @@ static int save_context_model(const hl_compilation *job, const char *path) {
     return status;
 }
 
+static int save_plain(const hl_compilation *job, const char *path) {
+    hl_options *options = job->arguments->options;
+    hl_error err;
+    if ((job->socs.count > 0 && hl_options_set(options, "soc", *job->socs.items, &err) != HL_OK) ||
+        hl_bundle_save_onnx(job->model.bundle, options, path, &err) != HL_OK)
+        return hl_complain(HL_EXIT_FAILED, "%s", err.message);
+    return HL_EXIT_OK;
+}
+
 static int save(hl_compilation *job) {
     char target[PATH_MAX];
     const char *path = hl_follow_links(job->output, target);
     hl_error err;
-    if (!hl_has_suffix(job->output, ".hxl"))
+    if (job->plain)
+        HL_CLI_TRY(save_plain(job, path));
+    else if (!hl_has_suffix(job->output, ".hxl"))
         HL_CLI_TRY(save_context_model(job, path));
     else if (hl_bundle_save(job->model.bundle, path, &err) != HL_OK)
         return hl_complain(HL_EXIT_FAILED, "%s", err.message);
@@ -78,7 +89,7 @@ static int compile(hl_compilation *job) {
     // Only now, as the quantiser measures the scores.
     if (job->argmax)
         HL_CLI_TRY(hl_compile_argmax(job, false));
-    for (size_t i = 0; i < job->socs.count; i++)
+    for (size_t i = 0; !job->plain && i < job->socs.count; i++)
         HL_CLI_TRY(add_context(job, job->socs.items[i]));
     HL_CLI_TRY(save(job));
     hl_progress_clear();
@@ -104,6 +115,8 @@ static const hl_option_info flags[] = {
     {"soc", "A,B,...", "", "Add a QNN context for each of these chips or Hexagon versions."},
     {"argmax", "false|true", "false", "Return class indices in the place of scores."},
     {"class-axis", "N", "", "The axis for --argmax. Unset, it is that of the channels."},
+    {"plain-onnx", "false|true", "false",
+     "Make X.onnx ordinary ONNX, for apps that keep Qualcomm's provider."},
     HL_SHAPE_FLAG,
     HL_IMAGE_FLAGS,
     {0},

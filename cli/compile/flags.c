@@ -14,6 +14,11 @@ static bool is_same_file(const char *a, const char *b) {
 }
 
 static int check_output(const hl_compilation *job) {
+    if (job->plain && !hl_has_suffix(job->output, ".onnx"))
+        return hl_complain(HL_EXIT_USAGE, "with --plain-onnx, give -o a name that ends in .onnx");
+    if (job->plain && job->socs.count > 1)
+        return hl_complain(HL_EXIT_USAGE, "plain ONNX holds no contexts, so give --soc one chip at "
+                                          "most: the oldest that it is for");
     if (!hl_has_suffix(job->output, ".hxl") && !hl_has_suffix(job->output, ".onnx"))
         return hl_complain(HL_EXIT_USAGE,
                            "give -o a name that ends in .hxl for a bundle, or in .onnx for an "
@@ -120,6 +125,7 @@ int hl_compile_read_flags(hl_compilation *job) {
     job->source = *arguments->operands;
     job->output = hl_flag_value(arguments, "output");
     HL_CLI_TRY(hl_flag_switch(arguments, "argmax", &job->argmax));
+    HL_CLI_TRY(hl_flag_switch(arguments, "plain-onnx", &job->plain));
     job->argmax |= hl_flag_given(arguments, "class-axis");
     HL_CLI_TRY(hl_read_image_settings(arguments, &job->image));
     HL_CLI_TRY(hl_read_shapes(arguments, &job->shapes));
@@ -130,7 +136,7 @@ int hl_compile_read_flags(hl_compilation *job) {
     for (size_t i = 0; i < arguments->flag_count; i++)
         if (strcmp(arguments->flags[i].name, "calibrate") == 0)
             HL_CLI_TRY(hl_list_samples(arguments->flags[i].value, &job->samples));
-    for (size_t i = 0; i < job->socs.count; i++)
+    for (size_t i = 0; !job->plain && i < job->socs.count; i++)
         HL_CLI_TRY(check_qnn(arguments->options, job->socs.items[i]));
     return HL_EXIT_OK;
 }

@@ -15,7 +15,7 @@ typedef struct hl_compilation {
     hl_paths socs;           // Their names.
     hl_quantizer *quantizer; // NULL if the model is kept as it is.
     char precision[8];
-    bool argmax;
+    bool argmax, plain;
     uint64_t source_bytes, output_bytes;
     hl_model model;
 } hl_compilation;

@@ -52,9 +52,12 @@ static json_t *describe(const hl_compilation *job) {
     return json_pack(
         "{so so ss sI sI ss? sI so? so so so so so?}", "model", hl_json_text(job->source), "file",
         hl_json_text(job->output), "kind",
-        hl_has_suffix(job->output, ".hxl") ? "bundle" : "EPContext model", "model_bytes",
-        (json_int_t)job->source_bytes, "bytes", (json_int_t)job->output_bytes, "precision",
-        job->quantizer ? job->precision : NULL, "samples", (json_int_t)job->samples.count, "sqnr",
+        hl_has_suffix(job->output, ".hxl") ? "bundle"
+        : job->plain                       ? "plain ONNX model"
+                                           : "EPContext model",
+        "model_bytes", (json_int_t)job->source_bytes, "bytes", (json_int_t)job->output_bytes,
+        "precision", job->quantizer ? job->precision : NULL, "samples",
+        (json_int_t)job->samples.count, "sqnr",
         job->quantizer ? json_real(hl_quantizer_sqnr(job->quantizer)) : NULL, "inputs",
         list_ports(bundle, hl_bundle_input), "outputs", list_ports(bundle, hl_bundle_output),
         "layers", list_layers(job->quantizer), "contexts", hl_list_contexts(bundle), "least_qnn",

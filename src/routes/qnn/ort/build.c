@@ -200,6 +200,8 @@ static void name_tensors(const builder *b) {
     const qn_model *m = b->model;
     for (qn_id id = 0; id < m->tensors.count; id++) {
         b->texts[id] = qn_tensor_name(id);
+        if (id && b->port_names) // Users call their ports "t1" too.
+            snprintf(b->texts[id].text, sizeof b->texts[id].text, "hexlift.%u", id);
         b->names[id] = b->texts[id].text;
     }
     for (size_t i = 0; b->port_names && i < qn_port_count(m); i++)
@@ -235,4 +237,17 @@ OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const char
     free(b.texts);
     free((void *)b.names);
     return status;
+}
+
+// CreateSessionFromModel leaves no session to ask when nodes are refused. One that starts from an
+// empty model and is then edited outlives its failure, and is saved with a version of ONNX that
+// older runtimes read.
+OrtStatus *qn_start_session(const qn_runtime *r, OrtModel *model, const OrtSessionOptions *options,
+                            OrtSession **out_session) {
+    // ir_version: 11, graph {name: "g"}, opset_import {version: QN_OPSET}
+    static const uint8_t empty[] = {0x08, 11, 0x3a, 3, 0x12, 1, 'g', 0x42, 2, 0x10, QN_OPSET};
+    QN_ORT_TRY(r->editor->CreateModelEditorSessionFromArray(r->env, empty, sizeof empty, options,
+                                                            out_session));
+    QN_ORT_TRY(r->editor->ApplyModelToModelEditorSession(*out_session, model));
+    return r->editor->FinalizeModelEditorSession(*out_session, options, NULL);
 }

@@ -6,7 +6,7 @@
 #include "src/routes/qnn/ort/stack.h"
 
 typedef struct qn_name {
-    char text[12];
+    char text[24];
 } qn_name;
 
 qn_name qn_tensor_name(qn_id tensor);
@@ -28,5 +28,9 @@ size_t qn_node_named(const char *name);
 // *out_model, even after a failure. `port_names` may be NULL.
 OrtStatus *qn_build(const qn_runtime *runtime, const qn_model *model, const char *const *port_names,
                     const qn_context *context, OrtModel **out_model);
+
+// The caller releases *out_session, even after a failure.
+OrtStatus *qn_start_session(const qn_runtime *r, OrtModel *model, const OrtSessionOptions *options,
+                            OrtSession **out_session);
 
 #endif

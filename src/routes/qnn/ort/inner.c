@@ -57,18 +57,6 @@ static OrtStatus *configure(const qn_stack *stack, const qn_job *job, OrtSession
     return add_plugin(stack, job, options);
 }
 
-// CreateSessionFromModel leaves no session to ask when nodes are refused. One that starts from an
-// empty model and is then edited outlives its failure.
-static OrtStatus *start(const qn_runtime *r, OrtModel *model, const OrtSessionOptions *options,
-                        OrtSession **out_session) {
-    // ir_version: 10, graph {name: "g"}, opset_import {version: QN_OPSET}
-    static const uint8_t empty[] = {0x08, 10, 0x3a, 3, 0x12, 1, 'g', 0x42, 2, 0x10, QN_OPSET};
-    QN_ORT_TRY(r->editor->CreateModelEditorSessionFromArray(r->env, empty, sizeof empty, options,
-                                                            out_session));
-    QN_ORT_TRY(r->editor->ApplyModelToModelEditorSession(*out_session, model));
-    return r->editor->FinalizeModelEditorSession(*out_session, options, NULL);
-}
-
 // `message` is NULL if ONNX Runtime is content.
 static hl_status judge(const OrtApi *api, const qn_job *job, const OrtSession *session,
                        const char *message, hl_error *err) {
@@ -103,7 +91,7 @@ hl_status qn_inner_create(const qn_stack *stack, qn_job *job, OrtSession **out_s
         status = qn_build(stack->runtime, job->model,
                           job->context ? job->context->port_names : NULL, job->context, &model);
     if (!status)
-        status = start(stack->runtime, model, options, out_session);
+        status = qn_start_session(stack->runtime, model, options, out_session);
     const char *message = status ? api->GetErrorMessage(status) : NULL;
     const hl_status result = judge(api, job, *out_session, message, err);
     job->could_not_save = message && strstr(message, "context cache file");

@@ -4,16 +4,16 @@
 
 #define MODEL_FILE "model.onnx"
 
-static OrtStatus *save(const qn_runtime *r, const OrtModel *model, const char *path,
+static OrtStatus *save(const qn_runtime *r, OrtModel *model, const char *path,
                        OrtSessionOptions *options) {
     QN_ORT_TRY(r->api->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_BASIC));
     QN_ORT_TRY(r->api->SetIntraOpNumThreads(options, 1));
     QN_ORT_TRY(r->api->SetSessionLogSeverityLevel(options, ORT_LOGGING_LEVEL_FATAL));
     QN_ORT_TRY(r->api->SetOptimizedModelFilePath(options, path));
-    OrtSession *session;
-    QN_ORT_TRY(r->editor->CreateSessionFromModel(r->env, model, options, &session));
+    OrtSession *session = NULL;
+    OrtStatus *status = qn_start_session(r, model, options, &session);
     r->api->ReleaseSession(session);
-    return NULL;
+    return status;
 }
 
 // Needs the lock.

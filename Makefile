@@ -67,6 +67,7 @@ test: build qnn models sanitized fuzzer lint
 	$(PYTHON) -m pytest -m "not full"
 
 test-full: build qnn models exported-models sanitized fuzzer lint
+	@scripts/packages.sh full
 	$(PYTHON) -m pytest
 
 bench: build qnn models exported-models

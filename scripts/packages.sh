@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that a job lacks. Usage: packages.sh build|test|lint
+# Installs the Debian packages that a job lacks. Usage: packages.sh build|test|full|lint
 source "$(dirname "$0")/common.sh"
 
 case ${1-} in
@@ -7,8 +7,9 @@ build) wanted=(ca-certificates gcc g++ libc6-dev cmake ninja-build clang-22 lld-
     libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev libzip-dev
     python3 python3-venv) ;;
 test) wanted=(libcmocka-dev libclang-rt-22-dev binutils) ;;
+full) wanted=(chromium fonts-dejavu-core) ;;
 lint) wanted=(clang-format-22 clang-tidy-22) ;;
-*) die "usage: $0 build|test|lint" ;;
+*) die "usage: $0 build|test|full|lint" ;;
 esac
 
 if ! grep -qx 'ID=debian' /etc/os-release 2>/dev/null; then

@@ -11,33 +11,18 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
 from onnx import numpy_helper
 from PIL import Image, ImageOps
 
 import photos
-from programs import HEXLIFT, MODELS, PHOTOS, SANITIZED, run
+from programs import HEXLIFT, MODELS, PHOTOS, run
+from small_models import CLI, HOST, echo, refusal, write_model
 
-CLI = SANITIZED / "bin/hexlift"
 PHOTO = PHOTOS / "test/imagenet_15_99.jpg"
 RESNET = MODELS / "resnet18-a8w8.onnx"
 LABELS = MODELS / "imagenet-labels.txt"
-HOST = ("--route", "reference")  # For tests of files and flags, which need no DSP.
 ORIENTATION = 0x0112
-
-
-def write_model(signature, body, path="model.onnx", **constants):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["": 21]> test {signature} {{ {body} }}'
-    )
-    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
-    onnx.save(model, path)
-    return path
-
-
-def echo(tensor):
-    return write_model(f"({tensor} x) => ({tensor} y)", "y = Identity(x)")
 
 
 def saved(array, path="x.npy"):
@@ -54,12 +39,6 @@ def seen_by(tensor, file, *flags):
 def pixels_of(file, size):
     """What the decoder makes of a file, with no resizing."""
     return seen_by("uint8[H, W, 3]", file, "--resize", "{}x{}".format(*size)).astype(int)
-
-
-def refusal(*arguments, status=1):
-    result = run(CLI, *arguments, status=status)
-    assert result.stdout == "" and "hexlift: error: " in result.stderr
-    return result.stderr
 
 
 @pytest.fixture
@@ -260,7 +239,7 @@ def test_a_huge_image_is_refused_at_once(picture):
     ("tensor", "arguments", "words"),
     [
         ("float[3, 8, 8]", ["absent.jpg"], "cannot read absent.jpg: No such file"),
-        ("float[3, 8, 8]", ["."], "cannot read .: Is a directory"),
+        ("float[3, 8, 8]", ["."], "the folder . has no samples"),
         ("float[3, 8, 8]", [LABELS], "labels.txt is not a JPEG, PNG or .npy file"),
         ("float[3, 8, 8]", [PHOTO, "--crop", 4], "--crop gives another size"),
         ("float[3, 8, 8]", [PHOTO, "--resize", 4], "raise --resize"),

@@ -3,6 +3,7 @@
 
 #include "src/bundle/bundle.h"
 #include "src/bundle/limits.h"
+#include "src/rewrite/rewrite.h"
 
 bool hl_bundle_node(const hl_bundle *bundle, size_t index, const char **out_name,
                     const char **out_op) {
@@ -37,7 +38,14 @@ typedef struct fact {
     hl_value quantized; // The integers that are made of this value, or 0.
     bool is_rounded;    // It is dequantised integers, or a view of them.
     bool follows_integers, precedes_integers;
+    bool is_needed_whole; // It is not just that its greatest or least values are picked.
 } fact;
+
+static bool needs_whole(const hl_node *node, const fact *f) {
+    if (node->op == HL_OP_POOL || node->op == HL_OP_REDUCE)
+        return node->kind != HL_GREATEST && node->kind != HL_LEAST;
+    return f->is_needed_whole || (node->op != HL_OP_VIEW && node->op != HL_OP_CAST);
+}
 
 static void find_facts(const hl_graph *graph, fact *facts) {
     for (hl_value i = 0; i < graph->nodes.count; i++) {
@@ -52,10 +60,13 @@ static void find_facts(const hl_graph *graph, fact *facts) {
         const hl_node *node = &graph->nodes.items[i];
         if (quantizes(node))
             facts[node->inputs[0]].quantized = i;
-        for (int k = 0; k < HL_MAX_INPUTS; k++)
-            if (node->inputs[k] != HL_NO_VALUE)
-                facts[node->inputs[k]].precedes_integers |=
-                    quantizes(node) || facts[i].precedes_integers;
+        for (int k = 0; k < HL_MAX_INPUTS; k++) {
+            if (node->inputs[k] == HL_NO_VALUE)
+                continue;
+            fact *input = &facts[node->inputs[k]];
+            input->precedes_integers |= quantizes(node) || facts[i].precedes_integers;
+            input->is_needed_whole |= needs_whole(node, &facts[i]);
+        }
     }
 }
 
@@ -67,6 +78,13 @@ static hl_value show(hl_graph *graph, const fact *facts, hl_value last) {
     // ONNX's QuantizeLinear and DequantizeLinear: the node before them shows their value.
     if ((quantizes(&node) || dequantizes(&node)) &&
         graph->nodes.items[node.inputs[0]].origin != node.origin)
+        return HL_NO_VALUE;
+    // A quantiser may clip what would never be picked, which is no fault. A clamp has done that.
+    hl_value made = last;
+    while (quantizes(&graph->nodes.items[made]) || dequantizes(&graph->nodes.items[made]))
+        made = graph->nodes.items[made].inputs[0];
+    if (!f->is_needed_whole && (made != last || f->quantized != 0) &&
+        graph->nodes.items[made].op != HL_OP_CLAMP)
         return HL_NO_VALUE;
     graph->origin = node.origin;
     if (quantizes(&node) || f->quantized != 0) {
@@ -96,14 +114,17 @@ static int by_value(const void *left, const void *right) {
     return (a->last > b->last) - (a->last < b->last);
 }
 
-// In the order in which they run. Of origins with one name, the first is kept.
+// In the order in which they run. Of origins with one name, the first is kept. A view adds no
+// error, and may have been moved far from its node.
 static void list_layers(const hl_graph *graph, layer *layers) {
     const size_t count = graph->origins.count;
     for (uint32_t i = 0; i < count; i++)
         layers[i] = (layer){hl_origin_name(graph, i), HL_NO_VALUE};
-    for (hl_value i = 0; i < graph->nodes.count; i++)
-        if (!graph->nodes.items[i].is_constant && !hl_is_access(&graph->nodes.items[i]))
-            layers[graph->nodes.items[i].origin].last = i;
+    for (hl_value i = 0; i < graph->nodes.count; i++) {
+        const hl_node *node = &graph->nodes.items[i];
+        if (!node->is_constant && !hl_is_access(node) && node->op != HL_OP_VIEW)
+            layers[node->origin].last = i;
+    }
     qsort(layers, count, sizeof *layers, by_name);
     for (size_t i = 0; i < count; i++)
         if (!*layers[i].name || strlen(layers[i].name) > HL_LONGEST_NAME ||
@@ -133,17 +154,21 @@ static size_t store_layers(hl_graph *graph, uint64_t offset, const fact *facts, 
     return count;
 }
 
-hl_status hl_bundle_expose_layers(const hl_bundle *bundle, hl_bundle **out_bundle, hl_error *err) {
-    *out_bundle = NULL;
-    hl_graph *graph;
-    HL_TRY(hl_graph_clone(bundle->graph, &graph, err));
+// `graph` is a copy of the bundle's.
+static hl_status expose(const hl_bundle *bundle, hl_graph *graph, hl_bundle **out_bundle,
+                        hl_error *err) {
+    // The quantiser does these, so a float graph needs them for its values to be laid out alike.
+    static const hl_named_pass passes[] = {{"sharing values", hl_share_values},
+                                           {"recognising functions", hl_recognize},
+                                           {"sinking views", hl_sink_views}};
+    HL_TRY(hl_run_passes(graph, passes, HL_COUNT(passes), err));
     fact *facts = hl_zeroed(graph->nodes.count, sizeof *facts);
     layer *layers = hl_zeroed(graph->origins.count, sizeof *layers);
     hl_port *outputs = hl_zeroed(graph->origins.count, sizeof *outputs);
     hl_status status = facts && layers && outputs ? HL_OK : hl_fail_memory(err);
     if (status == HL_OK) {
         find_facts(graph, facts);
-        list_layers(bundle->graph, layers);
+        list_layers(graph, layers);
         const size_t count = store_layers(graph, bundle->memory_bytes, facts, layers, outputs);
         status = count > 0 ? hl_bundle_create(graph, bundle->inputs.items, bundle->inputs.count,
                                               outputs, count, out_bundle, err)
@@ -152,6 +177,14 @@ hl_status hl_bundle_expose_layers(const hl_bundle *bundle, hl_bundle **out_bundl
     free(outputs);
     free(layers);
     free(facts);
+    return status;
+}
+
+hl_status hl_bundle_expose_layers(const hl_bundle *bundle, hl_bundle **out_bundle, hl_error *err) {
+    *out_bundle = NULL;
+    hl_graph *graph;
+    HL_TRY(hl_graph_clone(bundle->graph, &graph, err));
+    const hl_status status = expose(bundle, graph, out_bundle, err);
     hl_graph_destroy(graph);
     return status;
 }

@@ -2,11 +2,14 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name bundle cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack random_graphs rewrites runtime transformers)
+foreach(name bundle cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack quantizer random_graphs rewrites runtime transformers)
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 endforeach()
+
+add_executable(run_on_host helpers/run_on_host.c)
+target_link_libraries(run_on_host PRIVATE hexlift_objects)
 
 # Users of llama.cpp's and ggml's own interfaces.
 foreach(name ggml_outliers llama_logits)

@@ -107,12 +107,20 @@ static hl_value operand_at(const hl_rebuild *r, hl_value old, uint32_t bits) {
                : r->values[old];
 }
 
-static bool has_coded_operands(const qz_job *job, const hl_node *node) {
-    bool all = true;
-    for (int i = 0; i < 2 && node->inputs[i] != NONE; i++)
-        all &= qz_node(job, node->inputs[i])->is_constant ||
-               job->values[node->inputs[i]].role != QZ_LEFT;
-    return all;
+// The bits that a uniform op works on: the most that its operands or its result have. It is 0 for
+// any other op, and for one that works on floats.
+static uint32_t working_bits(const qz_job *job, hl_value value) {
+    const hl_node *node = qz_node(job, value);
+    uint32_t bits = result_bits(job, value);
+    if (bits == 0 || !is_uniform(job, node))
+        return 0;
+    for (int i = 0; i < 2 && node->inputs[i] != NONE; i++) {
+        const qz_value *x = &job->values[job->values[node->inputs[i]].root];
+        if (x->role == QZ_LEFT && !qz_node(job, node->inputs[i])->is_constant)
+            return 0;
+        bits = x->role == QZ_CODED ? hl_max_u32(bits, x->bits) : bits;
+    }
+    return bits;
 }
 
 static hl_value emit_node(const hl_rebuild *r, hl_value old) {
@@ -124,10 +132,10 @@ static hl_value emit_node(const hl_rebuild *r, hl_value old) {
     if (v->product != NONE)
         return emit_bias(r, old);
     hl_node node = hl_renewed(r, old);
-    const uint32_t bits = result_bits(job, old);
+    const uint32_t bits = working_bits(job, old);
     if (v->role == QZ_CODED && qz_table_of(job, was))
-        node.inputs[0] = coded_constant(r, was->inputs[0], qz_coding_at(job, old, bits));
-    else if (bits != 0 && is_uniform(job, was) && has_coded_operands(job, was))
+        node.inputs[0] = coded_constant(r, was->inputs[0], qz_coding_at(job, old, v->bits));
+    else if (bits != 0)
         for (int i = 0; i < (was->op == HL_OP_BINARY ? 2 : 1); i++)
             node.inputs[i] = operand_at(r, was->inputs[i], bits);
     return hl_graph_add(r->graph, node);
@@ -136,9 +144,16 @@ static hl_value emit_node(const hl_rebuild *r, hl_value old) {
 static hl_value visit(hl_rebuild *r, hl_value old) {
     const qz_job *job = r->context;
     const qz_value *v = &job->values[old];
-    const hl_value y = emit_node(r, old);
-    return job->results[old] =
-               v->role == QZ_CODED ? coded(r->graph, y, qz_coding_at(job, old, v->bits)) : y;
+    hl_value y = emit_node(r, old);
+    if (v->role == QZ_CODED) {
+        const hl_node *node = &r->old[old];
+        const bool after_op =
+            node->op == HL_OP_CLAMP && job->values[node->inputs[0]].role == QZ_INSIDE;
+        if (working_bits(job, after_op ? node->inputs[0] : old) > v->bits)
+            y = coded(r->graph, y, qz_coding_at(job, old, 16));
+        y = coded(r->graph, y, qz_coding_at(job, old, v->bits));
+    }
+    return job->results[old] = y;
 }
 
 hl_status qz_emit(qz_job *job, hl_error *err) {

@@ -147,6 +147,10 @@ static bool is_view(const hl_node *node) {
     return node->op == HL_OP_VIEW;
 }
 
+static bool is_clamp(const hl_node *node) {
+    return node->op == HL_OP_CLAMP;
+}
+
 static bool is_resampling(const hl_node *node) {
     return node->op == HL_OP_RESAMPLE;
 }
@@ -162,7 +166,7 @@ static bool is_fused(const qz_job *job, const facts *all, hl_value value) {
     const bool on_product = is_kind(node, HL_MUL) && (is_norm(qz_node(job, node->inputs[0])) ||
                                                       is_norm(qz_node(job, node->inputs[1])));
     float scale;
-    if (hl_match(user, HL_OP_CLAMP, 0) || masks_scores(job, value) ||
+    if (ends_in(job, value, is_view, is_clamp) || masks_scores(job, value) ||
         (node->op == HL_OP_MATMUL && v->bias != NONE) ||
         (is_norm(node) && row_beside(job, value, HL_MUL) != NONE) ||
         (on_product && row_beside(job, value, HL_ADD) != NONE))

@@ -15,6 +15,7 @@ import qnn_models  # noqa: E402
 VISION = ["resnet18", "efficientnetv2-s", "deeplabv3", "lraspp"]
 MODELS = [name + scheme for name in VISION for scheme in ("-a8w8", "-a16w8")]
 MODELS += ["yolo26n", "minilm"]
+MINILM_TOKENS = 128
 MOST_COMPILE_RATIO = 1.5
 MOST_CONTEXT_RATIO = 1.05
 LEAST_CACHE_GAIN = 5
@@ -30,7 +31,7 @@ class Figures:
 
 
 def measure(name: str, folder: Path, repeats: int) -> Figures:
-    path = qnn_models.fixed_size(name, folder)
+    path = qnn_models.fixed_size(name, folder, MINILM_TOKENS)
     theirs, cold, cached = [], [], []
     for i in range(repeats):
         theirs.append(qnn_models.start("peer", path))

@@ -16,8 +16,7 @@ import onnx
 import qnn
 from programs import MODELS, provider_device
 
-QUANTISED = ["-a8w8", "-a16w8"]
-TOKENS = 16
+
 
 
 @dataclass
@@ -28,13 +27,13 @@ class Start:
     report: dict
 
 
-def fixed_size(name, folder):
+def fixed_size(name, folder, tokens):
     """Qualcomm's provider takes no symbolic size, so both get MiniLM at one length."""
     if name != "minilm":
         return MODELS / f"{name}.onnx"
     model = onnx.load(MODELS / f"{name}.onnx")
     for value in [*model.graph.input, *model.graph.output]:
-        for dim, size in zip(value.type.tensor_type.shape.dim, (1, TOKENS), strict=False):
+        for dim, size in zip(value.type.tensor_type.shape.dim, (1, tokens), strict=False):
             dim.dim_value = size
     onnx.save(model, Path(folder) / f"{name}.onnx")
     return Path(folder) / f"{name}.onnx"

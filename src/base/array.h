@@ -43,6 +43,10 @@ bool hl_array_reserve(void *items_pointer, size_t *capacity, size_t count, size_
 // As calloc, but NULL only ever means failure.
 void *hl_zeroed(size_t count, size_t item_bytes);
 
+// Says that fresh memory is about to be written in full. A fault for each page would cost more than
+// the writing.
+void hl_prepare_pages(void *memory, size_t bytes);
+
 static inline bool hl_range_fits(uint64_t offset, uint64_t length, uint64_t size) {
     return offset <= size && length <= size - offset; // offset + length could wrap.
 }

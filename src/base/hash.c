@@ -8,6 +8,8 @@ typedef struct hl_lookup_slot {
     uint32_t position_plus_one; // 0 in a free slot.
 } slot;
 
+enum { LONG_INPUT = 256 };
+
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
     return hash ^ hash >> 32;
@@ -17,6 +19,18 @@ uint64_t hl_hash(uint64_t seed, const void *data, size_t bytes) {
     uint64_t hash = mix(seed, bytes);
     uint64_t word, rest = 0;
     size_t at = 0;
+    if (bytes >= LONG_INPUT) { // Four chains keep the multiplier busy.
+        uint64_t lanes[4] = {hash, ~hash, hash + 1, ~hash - 1}, words[4];
+        for (; bytes - at >= sizeof words; at += sizeof words) {
+            memcpy(words, (const char *)data + at, sizeof words);
+            lanes[0] = mix(lanes[0], words[0]);
+            lanes[1] = mix(lanes[1], words[1]);
+            lanes[2] = mix(lanes[2], words[2]);
+            lanes[3] = mix(lanes[3], words[3]);
+        }
+        for (int i = 0; i < 4; i++)
+            hash = mix(hash, lanes[i]);
+    }
     for (; bytes - at >= sizeof word; at += sizeof word) {
         memcpy(&word, (const char *)data + at, sizeof word);
         hash = mix(hash, word);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/array.h"
 #include "src/base/error.h"
 #include "src/base/hash.h"
 #include "src/graph/shape.h"
@@ -29,6 +30,7 @@ hl_status hl_tensor_create(const hl_shape *shape, const void *data, hl_tensor **
     hl_tensor *tensor = hl_tensor_allocate(shape);
     if (!tensor)
         return hl_fail_memory(err);
+    hl_prepare_pages(tensor->data, tensor->bytes);
     memcpy(tensor->data, data, tensor->bytes);
     hl_tensor_seal(tensor);
     *out_tensor = tensor;

@@ -106,7 +106,10 @@ static bool read_entry(int fd, uint64_t key, qn_context *context) {
         return false;
     context->bytes = (size_t)stored.bytes;
     context->data = malloc(context->bytes);
-    if (!context->data || !read_all(fd, context->data, context->bytes))
+    if (!context->data)
+        return false;
+    hl_prepare_pages(context->data, context->bytes);
+    if (!read_all(fd, context->data, context->bytes))
         return false;
     const header wanted = header_of(key, context);
     return memcmp(&stored, &wanted, sizeof stored) == 0;

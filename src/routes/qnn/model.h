@@ -44,8 +44,9 @@ typedef struct qn_tensor {
     // Of a constant, else HL_NO_VALUE: a value of the emitter's graph. It is computed only if the
     // model has to be compiled, so a start from the cache does not touch the weights.
     hl_value source;
-    qn_fill_fn *fill; // NULL if the source's bytes are the constant's.
-    hl_tensor *data;  // Set by qn_model_fill.
+    qn_fill_fn *fill;       // NULL if the source's bytes are the constant's.
+    hl_tensor *data;        // Set by qn_model_fill.
+    qn_id unshaped;         // If it is a reshape, the tensor that was none.
     bool follows_transpose; // ONNX Runtime may move one from before it to after its user.
 } qn_tensor;
 

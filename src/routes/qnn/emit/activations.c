@@ -3,12 +3,9 @@
 #include "src/routes/qnn/emit/coded.h"
 
 static const char *const unary_ops[] = {
-    [HL_SIN] = "Sin",         [HL_COS] = "Cos",
-    [HL_ABS] = "Abs",         [HL_NEG] = "Neg",
-    [HL_SQRT] = "Sqrt",       [HL_EXP] = "Exp",
-    [HL_LOG] = "Log",         [HL_ATAN] = "Atan",
-    [HL_SIGMOID] = "Sigmoid", [HL_TANH] = "Tanh",
-    [HL_GELU] = "Gelu",       [HL_HARD_SWISH] = "HardSwish",
+    [HL_SIN] = "Sin",         [HL_COS] = "Cos",   [HL_ABS] = "Abs",   [HL_NEG] = "Neg",
+    [HL_SQRT] = "Sqrt",       [HL_EXP] = "Exp",   [HL_LOG] = "Log",   [HL_ATAN] = "Atan",
+    [HL_SIGMOID] = "Sigmoid", [HL_TANH] = "Tanh", [HL_GELU] = "Gelu", [HL_HARD_SWISH] = "HardSwish",
 };
 
 bool qn_has_coded_unary(hl_unary kind) {
@@ -102,9 +99,10 @@ qn_activation qn_match_activation(const qn_emitter *e, const hl_node *node) {
 
 qn_id qn_add_activation(qn_emitter *e, const qn_activation *activation, qn_coding result) {
     qn_id x = qn_value_as(e, activation->x, e->codings[activation->x].exact);
-    const qn_form form = qn_form_of(e, x);
     if (activation->slope != HL_NO_VALUE)
         return qn_combine(e, activation->op, x, activation->slope, result);
+    x = qn_unshaped(e, x);
+    const qn_form form = qn_form_of(e, x);
     qn_node node = {activation->op, .inputs = {x}, {qn_real("alpha", activation->alpha)}};
     qn_coding made = result;
     if (strcmp(activation->op, "HardSigmoid") == 0) {

@@ -67,8 +67,9 @@ qn_id qn_value_in(qn_emitter *e, hl_value value, qn_type type) {
 }
 
 qn_id qn_anchored(qn_emitter *e, qn_id x) {
+    x = qn_unshaped(e, x);
     qn_form form = qn_form_of(e, x);
-    if (!qn_is_coded(&form) || form.rank < 2)
+    if (!qn_is_coded(&form) || form.rank < 2 || !e->model->tensors.items[x].follows_transpose)
         return x;
     form.dims[1] *= form.dims[0];
     return qn_reshape(e, x, form.rank - 1, form.dims + 1);

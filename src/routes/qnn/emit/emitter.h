@@ -79,6 +79,12 @@ qn_id qn_small_constant(qn_emitter *e, qn_form form, const void *data); // Copie
 qn_id qn_scalar(qn_emitter *e, qn_type type, uint32_t rank, double number);
 qn_id qn_list(qn_emitter *e, uint32_t count, const int64_t *numbers); // Of QN_I64.
 
+// What a tensor is a reshape of, or itself. In the HTP's tiled layout a reshape moves data, so an
+// op that does not mind the dims had better take this.
+static inline qn_id qn_unshaped(const qn_emitter *e, qn_id x) {
+    return e->model->tensors.items[x].unshaped ? e->model->tensors.items[x].unshaped : x;
+}
+
 // These two keep a tensor's type and coding, and add nothing if nothing changes.
 qn_id qn_reshape(qn_emitter *e, qn_id x, uint32_t rank, const int64_t *dims);
 qn_id qn_transpose(qn_emitter *e, qn_id x, const int64_t *order);
@@ -111,7 +117,7 @@ qn_form qn_form_of_load(const qn_emitter *e, hl_value load);
 // having done nothing, for a node that is left to the functions below.
 bool qn_emit_quantized(qn_emitter *e, const hl_node *node, qn_id *out_result);
 
-// A coded tensor with an axis less, for a use that no dequantisation comes before. ONNX Runtime
+// A coded tensor in other dims, for a use that no dequantisation comes before. ONNX Runtime
 // would else move a transposition past the last quantisation, where the plugin refuses it.
 qn_id qn_anchored(qn_emitter *e, qn_id x);
 // QN_I32 from a coded tensor that holds integers of `type`.

@@ -28,8 +28,8 @@ static qn_coding shared_coding(qn_emitter *e, const hl_node *node, int first) {
             return QN_FLOATS;
         const bool is_zero = x.is_constant && qn_constant_range(e, node->inputs[i]).low == 0 &&
                              qn_constant_range(e, node->inputs[i]).high == 0;
-        const qn_coding has = x.is_constant ? e->codings[node->inputs[i]].exact
-                                            : held_coding(e, node->inputs[i]);
+        const qn_coding has =
+            x.is_constant ? e->codings[node->inputs[i]].exact : held_coding(e, node->inputs[i]);
         if (!is_zero && !qn_same_coding(has, shared))
             return QN_FLOATS;
     }
@@ -82,10 +82,11 @@ static qn_id emit_swiglu(qn_emitter *e, const hl_node *node, qn_coding result) {
 }
 
 static qn_id emit_binary(qn_emitter *e, const hl_node *node) {
-    static const char *const ops[] = {
-        [HL_ADD] = "Add", [HL_SUB] = "Sub",     [HL_MUL] = "Mul",   [HL_DIV] = "Div",
-        [HL_MIN] = "Min", [HL_MAX] = "Max",     [HL_POW] = "Pow",   [HL_EQUAL] = "Equal",
-        [HL_LESS] = "Less", [HL_LESS_EQUAL] = "LessOrEqual"};
+    static const char *const ops[] = {[HL_ADD] = "Add",   [HL_SUB] = "Sub",
+                                      [HL_MUL] = "Mul",   [HL_DIV] = "Div",
+                                      [HL_MIN] = "Min",   [HL_MAX] = "Max",
+                                      [HL_POW] = "Pow",   [HL_EQUAL] = "Equal",
+                                      [HL_LESS] = "Less", [HL_LESS_EQUAL] = "LessOrEqual"};
     if (node->kind >= HL_EQUAL && node->kind <= HL_LESS_EQUAL)
         return emit_comparison(e, node, ops[node->kind]);
     if (node->kind == HL_MIN || node->kind == HL_MAX)
@@ -112,20 +113,43 @@ static qn_id emit_binary(qn_emitter *e, const hl_node *node) {
                           (qn_node){.op = ops[node->kind], .inputs = {a, b}});
 }
 
+// The builder merges neighbouring axes, as of a global pool, and this takes them as they were.
+static qn_id add_reduction(qn_emitter *e, const char *op, qn_id x, uint32_t axis,
+                           qn_coding result) {
+    qn_form merged = qn_form_of(e, x), form = qn_form_of(e, qn_unshaped(e, x));
+    int64_t outer = 1, size = 1, axes[HL_MAX_RANK];
+    uint32_t count = 0, i = 0;
+    for (uint32_t j = 0; j < axis; j++)
+        outer *= merged.dims[j];
+    for (; i < form.rank && form.dims[i] <= outer && outer % form.dims[i] == 0; i++)
+        outer /= form.dims[i];
+    for (; i < form.rank && size < merged.dims[axis]; i++) {
+        size *= form.dims[i];
+        form.dims[i] = 1;
+        axes[count++] = i;
+    }
+    if (outer == 1 && size == merged.dims[axis] && count > 0 && form.rank < QN_MAX_RANK) {
+        x = qn_unshaped(e, x);
+    } else {
+        form = merged;
+        form.dims[axis] = count = 1;
+        axes[0] = axis;
+    }
+    return qn_add_uniform(e, qn_coded_form(e, result, form.rank, form.dims),
+                          (qn_node){.op = op, .inputs = {x, qn_list(e, count, axes)}});
+}
+
 static qn_id emit_reduce(qn_emitter *e, const hl_node *node) {
-    static const char *const ops[] = {
-        [HL_SUM] = "ReduceSum",   [HL_MEAN] = "ReduceMean",     [HL_GREATEST] = "ReduceMax",
-        [HL_LEAST] = "ReduceMin", [HL_ARG_GREATEST] = "ArgMax", [HL_ARG_LEAST] = "ArgMin"};
+    static const char *const ops[] = {[HL_SUM] = "ReduceSum",       [HL_MEAN] = "ReduceMean",
+                                      [HL_GREATEST] = "ReduceMax",  [HL_LEAST] = "ReduceMin",
+                                      [HL_ARG_GREATEST] = "ArgMax", [HL_ARG_LEAST] = "ArgMin"};
     const qn_coding has = held_coding(e, node->inputs[0]);
     const qn_coding result = node->kind >= HL_GREATEST ? has : qn_planned(e, node);
     if (!qn_has_codes(result))
         return 0;
     const qn_id x = qn_held(e, node->inputs[0]);
-    if (node->kind < HL_ARG_GREATEST) {
-        const qn_id axes = qn_list(e, 1, &(int64_t){node->axis});
-        return qn_add_uniform(e, result_form(e, node, result),
-                              (qn_node){.op = ops[node->kind], .inputs = {x, axes}});
-    }
+    if (node->kind < HL_ARG_GREATEST)
+        return add_reduction(e, ops[node->kind], x, node->axis, result);
     const qn_id found = QN_ADD(e, qn_shaped(QN_I64, &node->shape), ops[node->kind], {x},
                                {qn_int("axis", node->axis)});
     return QN_ADD(e, qn_shaped(QN_I32, &node->shape), "Cast", {found}, {qn_int("to", QN_I32)});
@@ -140,7 +164,8 @@ static qn_id emit_softmax(qn_emitter *e, const hl_node *node, qn_coding result) 
         x = qn_combine(e, "Mul", x, hl_graph_scalar(e->graph, HL_F32, node->shape.rank, node->real),
                        qn_fitting((qn_range){fmin(a, b), fmax(a, b)}));
     }
-    const bool suits = result.quant.zero == 0 && (result.type == QN_U16 || result.quant.scale > 0.003f);
+    const bool suits =
+        result.quant.zero == 0 && (result.type == QN_U16 || result.quant.scale > 0.003f);
     const qn_coding made = suits ? result : qn_fitting((qn_range){0, 1});
     x = qn_add_uniform(e, result_form(e, node, made),
                        (qn_node){"Softmax", .inputs = {x}, {qn_int("axis", -1)}});
@@ -164,7 +189,7 @@ static qn_id emit_norm(qn_emitter *e, const hl_node *node, qn_coding result) {
         takes_weight ? HL_RESHAPE(e->graph, weight, length)
                      : hl_graph_expand(e->graph, hl_graph_scalar(e->graph, HL_F32, 1, 1), &length);
     const qn_coding scaled = qn_coding_before(e, addend, result);
- qn_coding normed = scaled;
+    qn_coding normed = scaled;
     if (weight != NONE && !takes_weight)
         normed = qn_fitting((qn_range){-sqrt((double)length), sqrt((double)length)});
     const qn_type type = qn_wider(normed.type, qn_value_coding(e, node->inputs[0]).type);
@@ -183,9 +208,11 @@ static qn_id emit_planned(qn_emitter *e, const hl_node *node) {
         return 0;
     switch (node->op) {
     case HL_OP_UNARY:
-        return qn_add_coded_unary(e, (hl_unary)node->kind, qn_held(e, node->inputs[0]), result);
+        return qn_add_coded_unary(e, (hl_unary)node->kind,
+                                  qn_unshaped(e, qn_held(e, node->inputs[0])), result);
     case HL_OP_CLAMP:
-        return qn_clipped(e, qn_held(e, node->inputs[0]), node->low, node->high, result);
+        return qn_clipped(e, qn_unshaped(e, qn_held(e, node->inputs[0])), node->low, node->high,
+                          result);
     case HL_OP_SOFTMAX:
         return emit_softmax(e, node, result);
     default:
@@ -236,6 +263,8 @@ static qn_id emit(qn_emitter *e, const hl_node *node) {
 bool qn_emit_quantized(qn_emitter *e, const hl_node *node, qn_id *out_result) {
     // A node that only spells part of an activation has no user left.
     const bool unused = e->codings[e->at].demand == QN_UNUSED;
-    *out_result = unused ? 0 : emit(e, node);
-    return unused || *out_result || e->status != HL_OK;
+    const qn_id y = unused ? 0 : emit(e, node);
+    const qn_form form = qn_shaped(QN_U8, &node->shape);
+    *out_result = y ? qn_reshape(e, y, form.rank, form.dims) : 0;
+    return unused || y || e->status != HL_OK;
 }

@@ -83,7 +83,8 @@ qn_id qn_list(qn_emitter *e, uint32_t count, const int64_t *numbers) {
 }
 
 static bool follows_transpose(const qn_emitter *e, const qn_node *node) {
-    if (strchr(node->op, ':') || strcmp(node->op, "Flatten") == 0 || strcmp(node->op, "MatMul") == 0)
+    if (strchr(node->op, ':') || strcmp(node->op, "Flatten") == 0 ||
+        strcmp(node->op, "MatMul") == 0)
         return false;
     bool any = strcmp(node->op, "Transpose") == 0;
     for (int i = 0; i < QN_MAX_INPUTS; i++)
@@ -133,18 +134,29 @@ qn_id qn_add(qn_emitter *e, qn_form result, qn_node node) {
     if (strstr(node.op, "Reduce") && e->model->tensors.items[x].follows_transpose) {
         const qn_form form = qn_form_of(e, x);
         const int64_t flat[] = {form.dims[0], qn_elements(&form) / form.dims[0]};
-        const qn_id rows = add_group(e, with_dims(form, 2, flat), (qn_node){"Flatten", .inputs = {x}});
+        const qn_id rows =
+            add_group(e, with_dims(form, 2, flat), (qn_node){"Flatten", .inputs = {x}});
         const qn_id dims = qn_list(e, form.rank, form.dims);
         node.inputs[0] = add_group(e, form, (qn_node){"Reshape", .inputs = {rows, dims}});
     }
     return add_group(e, result, node);
 }
 
-qn_id qn_reshape(qn_emitter *e, qn_id x, uint32_t rank, const int64_t *dims) {
+static bool has_dims(const qn_emitter *e, qn_id x, uint32_t rank, const int64_t *dims) {
     const qn_form form = qn_form_of(e, x);
-    if (form.rank == rank && memcmp(form.dims, dims, rank * sizeof *dims) == 0)
+    return form.rank == rank && memcmp(form.dims, dims, rank * sizeof *dims) == 0;
+}
+
+qn_id qn_reshape(qn_emitter *e, qn_id x, uint32_t rank, const int64_t *dims) {
+    if (has_dims(e, x, rank, dims))
         return x;
-    return QN_ADD(e, qn_like(e, x, rank, dims), "Reshape", {x, qn_list(e, rank, dims)});
+    x = qn_unshaped(e, x);
+    if (has_dims(e, x, rank, dims))
+        return x;
+    const qn_id y = QN_ADD(e, qn_like(e, x, rank, dims), "Reshape", {x, qn_list(e, rank, dims)});
+    if (y)
+        e->model->tensors.items[y].unshaped = x;
+    return y;
 }
 
 qn_id qn_transpose(qn_emitter *e, qn_id x, const int64_t *order) {

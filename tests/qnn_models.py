@@ -10,13 +10,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import onnx
 
 import qnn
 from programs import MODELS, provider_device
-
-
 
 
 @dataclass
@@ -57,12 +54,6 @@ def start(provider, path, feeds=(), **options):
 def assert_one_graph(report):
     assert [node for node in report["nodes"] if node["route"] != "qnn"] == []
     assert report["totals"]["qnn_graphs"] == 1 and "packets" not in report["totals"]
-
-
-def sqnr(want, got):
-    """In dB, pooled over the runs."""
-    want, got = (np.concatenate(runs, axis=None, dtype=np.float64) for runs in (want, got))
-    return 10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2))
 
 
 def _serve(folder, provider, path, feeds, options):

@@ -78,6 +78,13 @@ qn_coding qn_constant_coding(const qn_emitter *e, hl_value constant) {
     return qn_has_codes(own) ? own : qn_fitting(range);
 }
 
+qn_coding qn_product_coding(const qn_emitter *e, qn_id a, qn_id b) {
+    const qn_coding first = qn_tensor_coding(e, a), second = qn_tensor_coding(e, b);
+    return qn_has_codes(first) && qn_has_codes(second)
+               ? qn_fitting(product(qn_coding_range(first), qn_coding_range(second)))
+               : QN_FLOATS;
+}
+
 // The gated functions lie between a small dip and max(x, 0).
 static qn_range gated(qn_range x) {
     return (qn_range){-0.375, fmax(x.high, 0)};

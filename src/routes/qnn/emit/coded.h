@@ -17,8 +17,6 @@ typedef struct qn_coding {
 
 #define QN_FLOATS ((qn_coding){0})
 
-
-
 // What is known of one value. The emitter has an array of these.
 typedef struct qn_codings {
     qn_range range;   // It lies within this.
@@ -69,6 +67,8 @@ qn_coding qn_fitting(qn_range range);
 qn_range qn_constant_range(const qn_emitter *e, hl_value constant);
 // The coding of a constant that is a dequantisation, else one that suits its numbers.
 qn_coding qn_constant_coding(const qn_emitter *e, hl_value constant);
+// 16 bits for any product of the two, or QN_FLOATS if they are floats.
+qn_coding qn_product_coding(const qn_emitter *e, qn_id a, qn_id b);
 // Of the result of an op on floats, from those of its operands.
 qn_range qn_result_range(const qn_emitter *e, const hl_node *node, const qn_range *operands);
 // What matters of operand `input`, given what matters of the result.

@@ -3,6 +3,8 @@
 
 #include "src/routes/qnn/emit/weights.h"
 
+enum { TILE_MACS = 1024 };
+
 static qn_id add_dense_layer(qn_emitter *e, const hl_node *node, const qn_product *p) {
     const int64_t outputs = hl_dim(&node->shape, -1);
     const int64_t rows = hl_shape_elements(&node->shape) / outputs;
@@ -67,6 +69,30 @@ static qn_id add_batched(qn_emitter *e, const hl_node *node, const qn_product *p
     return QN_ADD(e, qn_coded_form(e, p->made, x.rank, x.dims), "MatMul", {rows, w});
 }
 
+// The matrix unit applies the zero of an operand that varies only roughly, so a tenth of its
+// results are a step off. A product that would not fill one of its tiles can afford to be exact.
+static bool is_tiny(const qn_emitter *e, const hl_node *node, const qn_product *p) {
+    const hl_shape w = qn_node_at(e, node->inputs[1]).shape;
+    const int64_t matrices = hl_axes_size(&w, 0, w.rank - 2);
+    return qn_has_codes(p->made) && hl_node_macs(e->graph, node) <= TILE_MACS &&
+           (matrices == 1 || matrices == hl_axes_size(&node->shape, 0, node->shape.rank - 2));
+}
+
+static qn_id add_summed_terms(qn_emitter *e, const hl_node *node, const qn_product *p) {
+    const hl_shape shape = qn_node_at(e, node->inputs[1]).shape;
+    const int64_t matrices = hl_axes_size(&shape, 0, shape.rank - 2), n = hl_dim(&shape, -2),
+                  k = hl_dim(&shape, -1), m = hl_shape_elements(&node->shape) / matrices / n;
+    const qn_id x = qn_reshape(e, p->x, 4, (int64_t[]){matrices, m, 1, k});
+    const qn_id w =
+        qn_reshape(e, qn_value_in(e, node->inputs[1], QN_U16), 4, (int64_t[]){matrices, 1, n, k});
+    const qn_id terms = qn_add_uniform(
+        e, qn_coded_form(e, qn_product_coding(e, x, w), 4, (int64_t[]){matrices, m, n, k}),
+        (qn_node){.op = "Mul", .inputs = {x, w}});
+    const qn_id axes = qn_list(e, 1, &(int64_t){3});
+    return qn_add_uniform(e, qn_coded_form(e, p->made, 4, (int64_t[]){matrices, m, n, 1}),
+                          (qn_node){.op = "ReduceSum", .inputs = {terms, axes}});
+}
+
 qn_id qn_emit_matmul(qn_emitter *e, const hl_node *node) {
     if (hl_is_integer(node->shape.type))
         return qn_decline(e, QN_INEXACT_SUMS);
@@ -75,7 +101,7 @@ qn_id qn_emit_matmul(qn_emitter *e, const hl_node *node) {
     qn_blocks blocks;
     qn_id y;
     if (w.is_constant && hl_is_blocked(w.shape.type) &&
- hl_axes_size(&w.shape, 0, w.shape.rank - 2) == 1) {
+        hl_axes_size(&w.shape, 0, w.shape.rank - 2) == 1) {
         hl_node bare = *node;
         bare.inputs[2] = HL_NO_VALUE;
         y = qn_emit_block_matmul(e, &bare);
@@ -85,7 +111,9 @@ qn_id qn_emit_matmul(qn_emitter *e, const hl_node *node) {
             p.addend = node->inputs[2];
             y = qn_add_block_matmul(e, p.x, &blocks);
         } else {
-            y = p.w ? add_dense_layer(e, node, &p) : add_batched(e, node, &p);
+            y = p.w                    ? add_dense_layer(e, node, &p)
+                : is_tiny(e, node, &p) ? add_summed_terms(e, node, &p)
+                                       : add_batched(e, node, &p);
         }
     }
     return qn_finish_product(e, &p, qn_reshape(e, y, node->shape.rank, node->shape.dims));

@@ -50,7 +50,8 @@ static void as_image(const hl_shape *x, uint32_t first, uint32_t last, int64_t *
     out_dims[3] = hl_axes_size(x, last + 1, x->rank);
 }
 
-// QNN's vectors run along the channels, so planes of an image that has those first take their place.
+// QNN's vectors run along the channels, so planes of an image that has those first take their
+// place.
 static qn_id add_resize(qn_emitter *e, qn_id x, const int64_t *from, const int64_t *to, mapping m) {
     static const char *const names[] = {"half_pixel", "align_corners", "asymmetric"};
     static const int64_t swapped[] = {3, 1, 2, 0};
@@ -98,14 +99,10 @@ static qn_id emit_taps(qn_emitter *e, const hl_node *node, qn_coding result) {
     dims[2] = taps;
     x = QN_ADD(e, qn_like(e, x, 4, dims), "Gather", {x, qn_integers(e, node->inputs[1])},
                {qn_int("axis", 1)});
-    qn_coding terms = QN_FLOATS;
-    if (qn_has_codes(result)) {
-        const qn_range factors[] = {qn_coding_range(qn_tensor_coding(e, x)),
-                                    qn_constant_range(e, node->inputs[2])};
-        terms =
-            qn_fitting(qn_result_range(e, &(hl_node){.op = HL_OP_BINARY, .kind = HL_MUL}, factors));
-    }
-    x = qn_combine(e, "Mul", x, HL_RESHAPE(e->graph, node->inputs[2], 1, count, taps, 1), terms);
+    const hl_value table = HL_RESHAPE(e->graph, node->inputs[2], 1, count, taps, 1);
+    const qn_id weights =
+        qn_has_codes(result) ? qn_value_in(e, table, QN_U16) : qn_floats(e, table);
+    x = QN_ADD(e, qn_coded_form(e, qn_product_coding(e, x, weights), 4, dims), "Mul", {x, weights});
     dims[2] = 1;
     const qn_id axes = qn_list(e, 1, &(int64_t){2});
     return qn_add_uniform(e, qn_coded_form(e, result, 4, dims),

@@ -229,5 +229,7 @@ def test_the_fuzzer_finds_nothing():
     os.mkdir("corpus")
     shutil.copy(FIXTURE, "corpus")
     Path("corpus/small.hxl").write_bytes(small().file())
+    for i, node in enumerate(WRONG_NODES.values()):  # Each is a small step from a valid file.
+        Path(f"corpus/{i}.hxl").write_bytes(with_node(*node))
     result = run(BUILD / "fuzz/fuzz_bundle", "corpus", "-seed=1", "-runs=20000")
     assert "Done 20000 runs" in result.stderr

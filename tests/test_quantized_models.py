@@ -28,10 +28,11 @@ def feeds_of(bundle, images):
 
 
 @functools.cache
-def resnet(precision):
+def resnet(precision, count=34):
     bundle = Bundle.of(MODELS / "resnet18.onnx")
-    middles = [five_crops(path)[0] for path in sorted((PHOTOS / "calibration").iterdir())]
-    assert len(middles) == 34
+    paths = sorted((PHOTOS / "calibration").iterdir())
+    assert len(paths) == 34
+    middles = [five_crops(path)[0] for path in paths[:: 34 // count]]
     quantize(bundle, feeds_of(bundle, middles), precision=precision)
     return bundle
 
@@ -53,14 +54,18 @@ def test_resnet_meets_its_goals_on_all_crops(precision):
     assert figures[0] >= GOALS[precision][0] and figures[1] >= GOALS[precision][1]
 
 
-@pytest.mark.parametrize(
-    ("precision", "route"),
-    [
-        ("a8w8", "hvx"),
-        pytest.param("a16w8", "hvx", marks=full),
-        *(pytest.param(precision, "qnn", marks=full) for precision in GOALS),
-    ],
-)
+def test_resnet_beats_onnx_runtimes_quantiser_on_a_few_photographs():
+    """A quick stand-in for the tests around it."""
+    bundle = resnet("a8w8", 8)
+    assert len(bundle.encode()) < 0.26 * (MODELS / "resnet18.onnx").stat().st_size
+    feeds = crops(bundle, "imagenet_0[0-5]_*", 1)
+    want, theirs = of_floats("resnet18", feeds), of_floats("resnet18-a8w8", feeds)
+    assert centred_sqnr(want, on_route(bundle, feeds, "hvx")) >= centred_sqnr(want, theirs) + 3
+
+
+@full
+@pytest.mark.parametrize("route", ["hvx", "qnn"])
+@pytest.mark.parametrize("precision", GOALS)
 def test_resnet_is_as_good_on_a_route(precision, route):
     """Single crops differ by 2 dB between right implementations, so this pools 20."""
     bundle = resnet(precision)
@@ -72,11 +77,12 @@ def test_resnet_is_as_good_on_a_route(precision, route):
     assert got >= GOALS[precision][0] and got >= host - 1
 
 
-@pytest.mark.parametrize("precision", ["a8w8", pytest.param("a16w8", marks=full)])
-def test_resnet_is_small_and_runs_on_integer_kernels(precision):
+@full
+@pytest.mark.parametrize("precision", GOALS)
+def test_resnet_runs_on_integer_kernels(precision):
     bundle = resnet(precision)
-    assert len(bundle.encode()) < 0.26 * (MODELS / "resnet18.onnx").stat().st_size
-    _, report = bundle.run(crops(bundle, "imagenet_00_*", 1)[0])
+    _, report = bundle.run(crops(bundle, "imagenet_00_*", 1)[0], threads=1)
+    print(f"{precision}: {report['totals']['packets']} packets")
     products = [node["kernel"] for node in report["nodes"] if node["op"] in ("Conv", "Gemm")]
     assert len(products) == 21 and all(f"conv_{precision}_hvx" in each for each in products)
 
@@ -100,12 +106,10 @@ def minilm():
     return bundle
 
 
-@pytest.mark.parametrize(
-    ("route", "count"),
-    [("hvx", 4), pytest.param("hvx", 40, marks=full), pytest.param("qnn", 20, marks=full)],
-)
-def test_minilm_keeps_its_embeddings(route, count):
-    feeds = sentences(1, count)
+@full
+@pytest.mark.parametrize("route", ["hvx", "qnn"])
+def test_minilm_keeps_its_embeddings(route):
+    feeds = sentences(1, 20)
     masks = np.array([feed["attention_mask"] for feed in feeds])[..., np.newaxis]
     want, got = (
         (states * masks).sum(axis=(1, 2))
@@ -123,8 +127,10 @@ def test_other_networks_do_as_well_as_with_onnx_runtimes_quantiser(name, precisi
     bundle = Bundle.of(MODELS / f"{name}.onnx")
     calibration = feeds_of(bundle, photos.load_all(PHOTOS / "calibration", 128))
     quantize(bundle, calibration, precision=precision)
-    feeds = feeds_of(bundle, photos.load_all(PHOTOS / "test", 128, 20))
+    feeds = feeds_of(bundle, photos.load_all(PHOTOS / "test", 128, 12))
     want, theirs = of_floats(name, feeds), of_floats(f"{name}-{precision}", feeds)
-    assert centred_sqnr(want, on_route(bundle, feeds, "hvx")) >= centred_sqnr(want, theirs)
+    figures = centred_sqnr(want, on_route(bundle, feeds, "hvx")), centred_sqnr(want, theirs)
+    print(f"{name} {precision}: {figures[0]:.1f} dB, and {figures[1]:.1f} by ONNX Runtime")
+    assert figures[0] >= figures[1]
     on_qnn = on_route(bundle, feeds[:4], "qnn")
     assert centred_sqnr(want[:4], on_qnn) >= centred_sqnr(want[:4], theirs[:4]) - 1

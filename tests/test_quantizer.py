@@ -69,7 +69,8 @@ def mobile_network():
     x = conv(g, rng, g.input(normal(rng, 1, 8, 12, 12)), 8, 32, 1)
     x = g.add("Mul", x, g.add("Sigmoid", x))
     y = g.add("HardSwish", conv(g, rng, x, 32, 32, group=32))
-    gate = g.add("HardSigmoid", conv(g, rng, g.add("GlobalAveragePool", y), 32, 32, 1))
+    gate = g.add("Relu", conv(g, rng, g.add("GlobalAveragePool", y), 32, 8, 1), name="squeezed")
+    gate = g.add("HardSigmoid", conv(g, rng, gate, 8, 32, 1))
     x = conv(g, rng, g.add("Concat", x, g.add("Mul", y, gate), axis=1), 64, 32, 1)
     g.add("Resize", x, None, F32([1, 1, 2, 2]), mode="linear")
     return g
@@ -115,6 +116,12 @@ def test_it_runs_on_integers(network, precision, wanted):
     _, _, kernels = run(g, quantized(g, precision=precision)[0])
     assert wanted <= kernels
     assert [name for name in kernels if "f32" in name or "fix_point" in name] == []
+
+
+def test_a_relu_costs_nothing_even_on_one_pixel():
+    g = mobile_network()
+    _, report = quantized(g)[0].run(g.feeds)
+    assert not any(node.get("packets") for node in report["nodes"] if node["name"] == "squeezed")
 
 
 def test_it_reports_layers_accuracy_and_progress():
@@ -275,6 +282,24 @@ def test_a_constant_mask_of_minus_infinity_still_masks(precision, route):
     want, got, _ = run(g, quantized(g, precision=precision)[0], route)
     np.testing.assert_allclose(got, want, atol=0.01)
     assert not np.triu(got, 1).any()
+
+
+def test_a_huge_temperature_is_no_mask():
+    g = Graph()
+    distances = g.input(np.linspace(0, 4e-5, 16, dtype=F32))
+    g.add("Softmax", g.add("Mul", distances, F32(-1e5)))
+    want, got, _ = run(g, quantized(g, precision="fp16")[0], feeds=g.feeds)
+    np.testing.assert_allclose(got, want, rtol=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["a8w8", "fp16"])
+def test_a_model_of_float16_is_quantised_too(precision):
+    rng, g = np.random.default_rng(0), Graph()
+    x, w = (normal(rng, 64, 64).astype(np.float16) / 4 for _ in range(2))
+    g.add("MatMul", g.add("MatMul", g.input(x), w), w.T, name="second")
+    bundle, result = quantized(g, precision=precision)
+    assert result.layers["second"].weight_bits == {"a8w8": 8, "fp16": 16}[precision]
+    assert sqnr(g, bundle) > 30
 
 
 def test_a_huge_constant_elsewhere_stays_in_float():

@@ -27,7 +27,8 @@ typedef struct hl_samples {
 } hl_samples;
 
 // Changes the bundle only if it succeeds, and then drops its contexts. FP16 needs no samples, and
-// takes NULL. Equal bundles, settings and samples give equal bundles.
+// takes NULL. Equal bundles, settings and samples give equal bundles. It gives HL_UNSUPPORTED if
+// the result falls short of min_sqnr, and the layers then show where.
 HL_API hl_status hl_quantizer_run(hl_quantizer *quantizer, hl_bundle *bundle,
                                   const hl_samples *samples, hl_error *err);
 
@@ -42,7 +43,7 @@ typedef struct hl_layer_info {
 
 // These last until the next run. The first gives NULL past the last layer.
 HL_API const hl_layer_info *hl_quantizer_layer(const hl_quantizer *quantizer, size_t index);
-// Centred, of the worst output on the samples, in dB. NaN if there were none.
+// Centred, of the worst output on up to 64 of the samples, in dB. NaN if there were none.
 HL_API double hl_quantizer_sqnr(const hl_quantizer *quantizer);
 
 #endif

@@ -73,15 +73,16 @@ hl_status qz_start_histograms(qz_job *job, hl_error *err) {
 static void choose_range(qz_job *job, hl_value value) {
     qz_value *v = &job->values[value];
     const hl_node *node = qz_node(job, value);
-    const qz_histogram *h = job->values[last_picked(job, value)].histogram;
-    const bool by_percentile = h && job->settings.observer == QZ_PERCENTILE;
-    const qz_range all =
-        by_percentile ? qz_percentile_range(h, job->settings.percentile) : extremes_of(job, value);
-    v->narrow = h && !by_percentile ? qz_least_error_range(h, 8) : all;
-    v->wide = qz_table_of(job, node)
-                  ? all
-                  : qz_range_within((qz_range){QZ_HEADROOM * v->seen.low, QZ_HEADROOM * all.high},
-                                    bounds_of(node));
+    const qz_value *used = &job->values[last_picked(job, value)];
+    qz_range all = used->seen;
+    if (!used->histogram)
+        v->narrow = extremes_of(job, value);
+    else if (job->settings.observer == QZ_PERCENTILE)
+        v->narrow = all = qz_percentile_range(used->histogram, job->settings.percentile);
+    else
+        v->narrow = qz_least_error_range(used->histogram, 8);
+    const qz_range roomy = {QZ_HEADROOM * all.low, QZ_HEADROOM * all.high};
+    v->wide = qz_table_of(job, node) ? v->seen : qz_range_within(roomy, bounds_of(node));
     if (qz_width(v->seen) == 0)
         v->remark = "0 in every sample, so its range is taken to be 0 to 1";
 }

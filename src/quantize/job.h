@@ -23,6 +23,7 @@ typedef enum qz_role {
 // The constant weights of one or more products, as `groups` matrices of `rows` x `depth`.
 typedef struct qz_weights {
     hl_value value;
+    hl_op op;
     size_t groups, rows, depth;
     qz_moments *inputs;        // For each group, during calibration. May be NULL.
     hl_tensor *codes, *scales; // With a scale for each row.
@@ -110,13 +111,15 @@ static inline const float *qz_table_of(const qz_job *job, const hl_node *node) {
                : NULL;
 }
 
-// --- prepare.c ---
+// --- prepare.c and masks.c ---
 
 // Gives the job its graph, simplified, and all that depends on that alone.
 hl_status qz_prepare(qz_job *job, hl_error *err);
 void qz_job_release(qz_job *job);
 // Merges equal values, and drops the nodes and constants that nothing needs.
 hl_status qz_tidy(hl_graph *graph, hl_error *err);
+// Raises the huge negative constants that go nowhere but into softmaxes.
+hl_status qz_clamp_masks(hl_graph *graph, hl_error *err);
 
 // --- samples.c ---
 

@@ -6,6 +6,8 @@
 
 // Sums in float32 run over this many elements, and then go into doubles.
 enum { RUN = 256 };
+// More would hardly change the figures.
+enum { MOST_SAMPLES = 64 };
 
 typedef struct sums {
     double plain, squares;
@@ -75,7 +77,7 @@ hl_status qz_measure(qz_job *job, hl_error *err) {
     for (hl_value i = 0; i < job->graph->nodes.count; i++)
         job->values[i].noise = (qz_noise){0};
     HL_TRY(qz_host_create(job->result, &other, err));
-    const hl_status status = qz_each_sample(job, "measuring", SIZE_MAX, compare, other, err);
+    const hl_status status = qz_each_sample(job, "measuring", MOST_SAMPLES, compare, other, err);
     qz_host_destroy(other);
     job->sqnr = INFINITY;
     for (hl_value i = 0; i < job->graph->nodes.count; i++)

@@ -1,6 +1,5 @@
 // Brings a graph into the form that the other stages look at, which is still one that the public
 // builder could have made.
-#include <math.h>
 #include <stdlib.h>
 
 #include "src/quantize/job.h"
@@ -48,62 +47,6 @@ static hl_status fold_floats(hl_graph *graph, hl_error *err) {
     return HL_OK;
 }
 
-// A mask hides a score by adding a huge negative number, which FP16 would make infinite, and then
-// NaN where it is multiplied by 0. This one hides as well, and several of them fit in FP16.
-static const float mask_floor = -10000;
-
-static bool passes_masks(const hl_node *node, int input) {
-    switch (node->op) {
-    case HL_OP_BINARY:
-        return node->kind == HL_ADD || node->kind == HL_MUL;
-    case HL_OP_SELECT:
-        return input > 0;
-    default:
-        return node->op == HL_OP_VIEW || node->op == HL_OP_CONCAT;
-    }
-}
-
-// Whether all of its numbers are 0 or huge and negative, and some are the latter.
-static bool is_mask(const float *x, size_t count) {
-    size_t huge = 0, zeros = 0;
-    for (size_t i = 0; i < count; i++) {
-        huge += x[i] < 6 * mask_floor;
-        zeros += x[i] == 0;
-    }
-    return huge > 0 && huge + zeros == count;
-}
-
-static hl_status clamp_mask(hl_graph *graph, hl_value value, hl_error *err) {
-    const hl_tensor *old = hl_constant_tensor(graph, value);
-    const size_t count = old && old->shape.type == HL_F32 ? old->bytes / sizeof(float) : 0;
-    if (count == 0 || !is_mask((const float *)old->data, count))
-        return HL_OK;
-    hl_tensor *clamped = HL_RESERVE(graph->constants, 1) ? hl_tensor_allocate(&old->shape) : NULL;
-    if (!clamped)
-        return hl_fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        ((float *)clamped->data)[i] = fmaxf(((const float *)old->data)[i], mask_floor);
-    hl_tensor_seal(clamped);
-    graph->nodes.items[value].offset = (int64_t)graph->constants.count;
-    graph->constants.items[graph->constants.count++] = clamped;
-    return HL_OK;
-}
-
-// Clamps the masks that go nowhere but into softmaxes.
-static hl_status clamp_masks(hl_graph *graph, hl_error *err) {
-    bool *escapes = hl_zeroed(graph->nodes.count, sizeof *escapes);
-    hl_status status = escapes ? HL_OK : hl_fail_memory(err);
-    for (hl_value i = (hl_value)graph->nodes.count; status == HL_OK && i-- > 0;) {
-        const hl_node *node = &graph->nodes.items[i];
-        for (int j = 0; j < HL_MAX_INPUTS; j++)
-            if (node->inputs[j] != NONE && node->op != HL_OP_SOFTMAX)
-                escapes[node->inputs[j]] |= escapes[i] || !passes_masks(node, j);
-        status = escapes[i] ? HL_OK : clamp_mask(graph, i, err);
-    }
-    free(escapes);
-    return status;
-}
-
 hl_status qz_tidy(hl_graph *graph, hl_error *err) {
     static const hl_named_pass passes[] = {{"quantising", hl_share_values},
                                            {"dropping constants", drop_unused_constants}};
@@ -112,7 +55,7 @@ hl_status qz_tidy(hl_graph *graph, hl_error *err) {
 
 static hl_status simplify(hl_graph *graph, hl_error *err) {
     static const hl_named_pass passes[] = {
-        {"folding constants", fold_floats},  {"clamping masks", clamp_masks},
+        {"folding constants", fold_floats},  {"clamping masks", qz_clamp_masks},
         {"sharing values", hl_share_values}, {"recognising functions", hl_recognize},
         {"sinking views", hl_sink_views},    {"folding constants", fold_floats},
     };

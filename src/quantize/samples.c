@@ -45,7 +45,7 @@ hl_status qz_each_sample(qz_job *job, const char *stage, size_t most, qz_sample_
     const size_t total = most < samples->count ? most : samples->count;
     qz_progress(job, stage, 0, total);
     for (size_t done = 0; done < total; done++) {
-        const size_t index = done * (samples->count / total);
+        const size_t index = total == samples->count ? done : done * samples->count / total;
         HL_TRY(samples->read(samples->context, index, job->inputs, err));
         const hl_status status = run_sample(job, index, visit, context, err);
         if (status != HL_OK) {

@@ -43,7 +43,7 @@ static hl_status find_weights(qz_job *job, hl_value product, hl_error *err) {
                      (size_t)(is_conv ? node->offset : hl_axes_size(shape, 0, shape->rank - 2));
     qz_weights *w = &job->weights[value];
     if (w->groups != 0) {
-        job->values[product].weights = w->groups == groups && w->depth == depth ? w : NULL;
+        job->values[product].weights = w->op == node->op && w->groups == groups ? w : NULL;
         return HL_OK;
     }
     qz_range range = {0, 0};
@@ -52,7 +52,8 @@ static hl_status find_weights(qz_job *job, hl_value product, hl_error *err) {
         job->values[product].remark = "its weights stay floats, as some are not finite";
         return HL_OK;
     }
-    *w = (qz_weights){value, groups, qz_count(job, value) / groups / depth, .depth = depth};
+    *w = (qz_weights){value, node->op, groups, qz_count(job, value) / groups / depth,
+                      .depth = depth};
     job->values[product].weights = w;
     const qz_settings *s = &job->settings;
     const bool observed = (s->bias_correction || s->error_feedback) && (is_conv || groups == 1);

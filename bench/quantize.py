@@ -21,7 +21,6 @@ import photos  # noqa: E402
 
 MODEL = ROOT / "build/models/resnet18.onnx"
 PHOTOS = ROOT / "build/models/photos/calibration"
-ROUNDS = 3
 COPIES = 10
 MOST_TIME_RATIO = 10
 MOST_MEMORY_RATIO = 1.2
@@ -95,12 +94,8 @@ def compare_time(scratch: Path) -> bool:
     arrays.mkdir()
     for path in PHOTOS.iterdir():
         np.save(arrays / f"{path.name}.npy", photos.load(path, 224))
-    rounds = [(theirs(arrays, scratch), ours(arrays, scratch)) for _ in range(ROUNDS)]
-    peer, own = (
-        Cost(min(cost.seconds for cost in costs), min(cost.cpu_seconds for cost in costs))
-        for costs in zip(*rounds, strict=True)
-    )
-    print(f"\n{f'Time to quantise it, best of {ROUNDS}':34} Seconds  CPU seconds")
+    peer, own = theirs(arrays, scratch), ours(arrays, scratch)
+    print(f"\n{'Time to quantise it':34} Seconds  CPU seconds")
     for name, cost in ("ONNX Runtime's quantize_static", peer), ("hexlift compile", own):
         print(f"{name:34} {cost.seconds:7.1f}  {cost.cpu_seconds:11.1f}")
     ratio = max(own.seconds / peer.seconds, own.cpu_seconds / peer.cpu_seconds)

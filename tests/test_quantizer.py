@@ -136,6 +136,13 @@ def test_it_reports_layers_accuracy_and_progress():
     assert finished == ["finding ranges", "gathering statistics", "rounding weights", "measuring"]
 
 
+def test_a_layer_is_not_blamed_for_numbers_that_nothing_uses():
+    rng, g = np.random.default_rng(0), Graph()
+    x = conv(g, rng, g.input(normal(rng, 1, 3, 16, 16)), 3, 8, name="pooled")
+    g.add("MaxPool", x, kernel_shape=[8, 8], strides=[8, 8])
+    assert quantized(g)[1].layers["pooled"].sqnr > 25
+
+
 @pytest.mark.parametrize("precision", ["a8w8", "a16w8", "fp16", "auto"])
 def test_equal_inputs_give_equal_bytes(precision):
     first, second = (quantized(mobile_network(), precision=precision)[0] for _ in range(2))

@@ -136,6 +136,12 @@ void qz_choose_ranges(qz_job *job) {
             share_ranges(job, i);
 }
 
+hl_value qz_judged_by(const qz_job *job, hl_value coded) {
+    const hl_value used = last_picked(job, coded);
+    return covers(range_that_matters(job, used), job->values[used].seen) ? used
+                                                                         : job->values[used].user;
+}
+
 qz_coding qz_coding_at(const qz_job *job, hl_value coded, uint32_t bits) {
     const qz_value *v = &job->values[coded];
     return qz_coding_over(bits == 8 ? v->narrow : v->wide, bits, job->settings.min_scale);

@@ -140,6 +140,9 @@ void qz_choose_ranges(qz_job *job);
 hl_status qz_round_weights(qz_job *job, hl_error *err);
 void qz_weights_release(qz_weights *weights);
 
+// The value that shows a coded one's accuracy: a later one, if the coding leaves out numbers that
+// make no difference to that.
+hl_value qz_judged_by(const qz_job *job, hl_value coded);
 qz_coding qz_coding_at(const qz_job *job, hl_value coded, uint32_t bits);
 
 // --- emit.c and halves.c, which give the job a new result ---

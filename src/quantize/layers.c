@@ -51,8 +51,9 @@ static void describe(const qz_job *job, hl_value value, uint32_t bits, qz_layers
     const hl_origin *origin = &job->graph->origins.items[node->origin];
     hl_layer_info *layer = &layers->items[node->origin];
     if (!layer->name || node->op != HL_OP_VIEW) {
+        const bool is_coded = v->role == QZ_CODED || v->role == QZ_PICKED;
         layer->activation_bits = bits;
-        layer->sqnr = qz_decibels(v->noise);
+        layer->sqnr = qz_decibels(job->values[is_coded ? qz_judged_by(job, value) : value].noise);
     }
     layer->name = layers->text + origin->name;
     layer->op = layers->text + origin->op;

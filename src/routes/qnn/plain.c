@@ -46,15 +46,19 @@ static qn_form coded_like(qn_form port, qn_form tensor) {
     return port;
 }
 
-// What the host does at the edges of a QNN graph. ONNX Runtime removes the steps that do nothing.
+// What the host does at the edges of a QNN graph. It adds one node at least.
 static qn_id adapt(qn_emitter *e, qn_id x, qn_form to) {
-    const qn_form from = qn_form_of(e, x = qn_dequantized(e, x));
+    const qn_id given = x;
+    x = qn_dequantized(e, x);
+    const qn_form from = qn_form_of(e, x);
     if (from.rank != to.rank || memcmp(from.dims, to.dims, to.rank * sizeof *to.dims) != 0) {
         const qn_id dims = to.rank ? qn_list(e, to.rank, to.dims) : 0;
         x = qn_add_plain(e, qn_like(e, x, to.rank, to.dims),
                          (qn_node){dims ? "Reshape" : "Squeeze", .inputs = {x, dims}});
     }
-    return qn_is_coded(&to) ? qn_quantized(e, cast(e, x, QN_F32), to) : cast(e, x, to.type);
+    if (qn_is_coded(&to))
+        return qn_quantized(e, cast(e, x, QN_F32), to);
+    return x != given && from.type == to.type ? x : cast(e, x, to.type);
 }
 
 // Has the latest node define a tensor that others use already, in the place of its own.

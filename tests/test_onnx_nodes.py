@@ -5,16 +5,29 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from programs import PROVIDER, SANITIZED, run
 
 RUNNER = Path(__file__).with_name("onnx_nodes.py")
 
+# Their inputs or results are numbers that FP16 cannot hold. docs/qnn.md says which.
+BEYOND_FP16 = {
+    "test_tan",
+    "test_reduce_prod_default_axes_keepdims_example",
+    *(
+        f"test_{op}_large_number{form}"
+        for op in ("softmax", "logsoftmax")
+        for form in ("", "_expanded", "_expanded_ver18")
+    ),
+}
 
-def count_outcomes(*arguments, **variables):
+
+def count_outcomes(*arguments, excused=(), **variables):
     lines = run(sys.executable, RUNNER, *arguments, **variables).stdout.splitlines()
     outcomes = dict(map(json.loads, lines))
     faults = {name: o for name, o in outcomes.items() if o.startswith(("wrong", "failed"))}
-    assert not faults
+    assert faults == {name: "wrong" for name in excused if name in faults}
     return Counter(outcomes.values())
 
 
@@ -34,3 +47,14 @@ def test_node_tests_under_sanitizers():
         ASAN_OPTIONS="detect_leaks=0",
     )
     assert counts["right"] >= 250
+
+
+def test_a_sample_of_node_tests_on_qnn():
+    assert count_outcomes(PROVIDER, "qnn", 29, excused=BEYOND_FP16)["right"] >= 40
+
+
+@pytest.mark.full
+def test_node_tests_on_qnn():
+    counts = count_outcomes(PROVIDER, "qnn", excused=BEYOND_FP16)
+    assert counts["right"] >= 1250
+    assert counts["wrong"] == len(BEYOND_FP16)

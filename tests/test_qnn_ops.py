@@ -52,7 +52,7 @@ def check(g, outputs, ulps=0, atol=0):
     [
         ("Abs Neg Sign Floor Ceil Round", 0, 0),
         ("Sqrt Exp Log Erf Atan Reciprocal", 4, 2**-22),
-        ("Sin Cos", 3, 2**-12),  # An angle is reduced in steps of 2^-14.
+        ("Sin Cos", 3, 2**-12),  # Near a zero, the error is that of the reduced angle.
     ],
 )
 def test_functions_of_every_size_of_argument(ops, ulps, atol):
@@ -151,6 +151,21 @@ def test_dynamic_quantisation_is_left_to_hvx():
     (codes, *_), report = run_ours(g.model(), g.feeds)
     assert codes.tolist() == [153, 255, 0, 26, 221, 179]
     assert report["nodes"][0]["route"] == "hvx" and "fixed scales" in report["nodes"][0]["reason"]
+
+
+def test_a_large_running_sum_is_left_to_hvx():
+    g = Graph()
+    g.add("CumSum", g.input(np.ones((7, 40000), "i4")), np.int64(1))
+    (sums,), report = run_ours(g.model(), g.feeds)
+    assert (sums == np.arange(1, 40001)).all()
+    assert "too large to compose" in report["nodes"][0]["reason"]
+
+
+@pytest.mark.parametrize("op", ["Sin", "Exp", "Softmax", "CumSum"])
+def test_composed_ops_compile_at_the_size_of_a_layer(op):
+    g = Graph()
+    g.add(op, g.input(np.zeros((96, 1024), "f4")), *[np.int64(1)] * (op == "CumSum"))
+    assert our_session(g.model(), fallback="cpu").get_outputs()[0].shape == [96, 1024]
 
 
 def some_view(g, rng, x, dims):

@@ -54,6 +54,7 @@ static void merge_leading_axes(hl_graph *graph, hl_node *node, uint32_t kept) {
     }
 }
 
+// The context is the number of last axes that an elementwise op keeps.
 static hl_value visit(hl_rebuild *r, hl_value old) {
     hl_node node = hl_renewed(r, old);
     const hl_shape y = node.shape;
@@ -78,7 +79,7 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
     case HL_OP_BINARY:
     case HL_OP_CLAMP:
     case HL_OP_SELECT:
-        merge_leading_axes(r->graph, &node, 0);
+        merge_leading_axes(r->graph, &node, *(const uint32_t *)r->context);
         break;
     default:
         merge_leading_axes(r->graph, &node, node.op == HL_OP_MATMUL ? 2 : 1);
@@ -87,5 +88,9 @@ static hl_value visit(hl_rebuild *r, hl_value old) {
 }
 
 hl_status hl_merge_axes(hl_graph *graph, hl_error *err) {
-    return hl_graph_rebuild(graph, visit, NULL, err);
+    return hl_graph_rebuild(graph, visit, &(uint32_t){0}, err);
+}
+
+hl_status hl_merge_outer_axes(hl_graph *graph, hl_error *err) {
+    return hl_graph_rebuild(graph, visit, &(uint32_t){1}, err);
 }

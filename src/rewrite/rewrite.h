@@ -28,10 +28,11 @@ hl_pass hl_fuse_attention; // Finds attention on float16 keys and values.
 hl_pass hl_fuse_quantized; // Has ops between a dequantisation and a quantisation work on integers.
 hl_pass hl_tabulate;       // Turns any elementwise function of one byte into a table.
 hl_pass hl_adapt_convs;    // Widens narrow convolutions, and makes matmuls of those with no kernel.
-hl_pass hl_balance_matmuls; // Scales the channels of x whose constant weights are all tiny.
-hl_pass hl_tabulate_angles; // Looks up the sines and cosines of integers times constants.
-hl_pass hl_split_heads; // Computes attention, and what leads to it, one head at a time.
-hl_pass hl_merge_axes;      // Brings ops down to HL_MERGED_RANK axes.
+hl_pass hl_balance_matmuls;  // Scales the channels of x whose constant weights are all tiny.
+hl_pass hl_tabulate_angles;  // Looks up the sines and cosines of integers times constants.
+hl_pass hl_split_heads;      // Computes attention, and what leads to it, one head at a time.
+hl_pass hl_merge_axes;       // Brings ops down to HL_MERGED_RANK axes.
+hl_pass hl_merge_outer_axes; // The same, but elementwise ops keep their last axis.
 
 enum { HL_MERGED_RANK = 4 };
 

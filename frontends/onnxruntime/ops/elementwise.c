@@ -138,7 +138,8 @@ static ox_tensor area_sine(ox_builder *b) {
     const ox_tensor x = ox_unary(b, HL_ABS, ox_input(b, 0)), square = ox_mul(b, x, x);
     const ox_tensor root = ox_unary(b, HL_SQRT, ox_with(b, HL_ADD, square, 1));
     const ox_tensor root_less_one = ox_binary(b, HL_DIV, square, ox_with(b, HL_ADD, root, 1));
-    const ox_tensor y = or_log_of_twice(b, x, HL_ADD, ox_unary(b, HL_LOG1P, ox_add(b, x, root_less_one)));
+    const ox_tensor y =
+        or_log_of_twice(b, x, HL_ADD, ox_unary(b, HL_LOG1P, ox_add(b, x, root_less_one)));
     return ox_mul(b, y, ox_unary(b, HL_SIGN, ox_input(b, 0)));
 }
 

@@ -114,8 +114,7 @@ static hl_status convert_inputs(qn_on_qnn *q, void *const *values, hl_error *err
         const hl_node *load = q->nodes[port.access];
         void *data = values[q->part->values.items[port.access]], *staged = q->staged[port.tensor];
         q->inputs[i] = staged ? staged : data;
-        if (!staged ||
-            qn_encode(staged, form, data, load->shape.type))
+        if (!staged || qn_encode(staged, form, data, load->shape.type))
             continue;
         if (form->type == QN_F16) {
             warn_of_range(q, QN_WARNING_INPUT, load, "an input is too large, and was clamped");

@@ -124,7 +124,8 @@ static qn_id arithmetic(qn_emitter *e, const hl_node *node, qn_id a, qn_id b) {
     if (e->target->floats == QN_F32 ||
         !(may_be_unbounded(e, node->inputs[0], 2) || may_be_unbounded(e, node->inputs[1], 2)))
         return y;
-    if (qn_is_within(qn_range_of(e, node->inputs[1]), node->kind == HL_MUL ? 0x1p-24 : -65504, 65504))
+    if (qn_is_within(qn_range_of(e, node->inputs[1]), node->kind == HL_MUL ? 0x1p-24 : -65504,
+                     65504))
         return qn_unless_unbounded(e, a, y);
     if (node->kind == HL_MUL)
         return qn_multiply_unbounded(e, a, b);
@@ -151,7 +152,8 @@ static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     case HL_MAX:
         return qn_keep_nan(e, a, qn_keep_nan(e, b, qn_apply(e, plain_ops[node->kind], a, b)));
     case HL_POW:
-        return is_scalar(e, node->inputs[1], &exponent) && fabs(exponent) >= 0x1p-4 && fabs(exponent) <= 64
+        return is_scalar(e, node->inputs[1], &exponent) && fabs(exponent) >= 0x1p-4 &&
+                       fabs(exponent) <= 64
                    ? qn_fixed_power(e, a, exponent)
                    : qn_power(e, a, b);
     case HL_REMAINDER:

@@ -35,7 +35,7 @@ static hl_status rewrite(hl_graph *graph, const qn_target *target, hl_error *err
         {"folding constants", fold_small_constants},
         {"sharing values", hl_share_values},
         {"fusing", hl_fuse},
-        {"merging axes", hl_merge_axes},
+        {"merging axes", hl_merge_outer_axes},
         {"folding constants", fold_small_constants},
     };
     return hl_run_passes(graph, passes, HL_COUNT(passes), err);

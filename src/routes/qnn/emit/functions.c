@@ -18,6 +18,15 @@ static qn_id is_small(qn_emitter *e, qn_id x, double limit) {
     return qn_with(e, "Less", qn_map(e, "Abs", x), limit);
 }
 
+static qn_id is_finite(qn_emitter *e, qn_id x) {
+    return is_small(e, x, INFINITY);
+}
+
+static qn_id is_even(qn_emitter *e, qn_id x) {
+    const qn_id half = qn_with(e, "Mul", x, 0.5);
+    return qn_apply(e, "Equal", half, qn_map(e, "Floor", half));
+}
+
 static qn_id instead(qn_emitter *e, qn_id condition, double number, qn_id y) {
     return qn_where(e, condition, qn_number(e, y, number), y);
 }
@@ -61,39 +70,39 @@ static qn_id logarithm_of_one_more(qn_emitter *e, qn_id x) {
     return qn_where(e, is_small(e, x, 0.375), near, logarithm(e, qn_with(e, "Add", x, 1)));
 }
 
-// An angle from 0 up, plus `quarters` of a turn, as one within 1.8 of 0 that has the same sine.
-// FP16 is too short for that, so it is done on integers that count 2^-14 of a radian.
-static qn_id reduce_angle(qn_emitter *e, qn_id x, int quarters) {
-    const double unit = 0x1p14, half_turn = ceil(M_PI * unit), excess = half_turn - M_PI * unit;
-    const qn_id whole = qn_map(e, "Floor", x);
-    const qn_id part = qn_with(e, "Mul", qn_apply(e, "Sub", x, whole), unit);
-    qn_id angle = qn_with(e, "Mul", qn_convert(e, whole, QN_I32), unit);
-    angle = qn_apply(e, "Add", angle, qn_convert(e, part, QN_I32));
-    angle = quarters ? qn_with(e, "Add", angle, quarters * half_turn / 2) : angle;
-    const qn_id halves = qn_with(e, "Div", qn_with(e, "Add", angle, half_turn / 2), half_turn);
-    angle = qn_apply(e, "Sub", angle, qn_with(e, "Mul", halves, half_turn));
-    const qn_id drift = qn_with(e, "Div", qn_with(e, "Mul", halves, rint(excess * 1e5)), 1e5);
-    angle = qn_convert(e, qn_apply(e, "Add", angle, drift), qn_form_of(e, x).type);
-    const qn_id even =
-        qn_apply(e, "Equal", halves, qn_with(e, "Mul", qn_with(e, "Div", halves, 2), 2));
-    return qn_apply(e, "Mul", angle, instead(e, even, 1 / unit, qn_number(e, x, -1 / unit)));
+static qn_id add_multiple(qn_emitter *e, qn_id x, qn_id count, double each) {
+    return qn_apply(e, "Add", x, qn_with(e, "Mul", count, each));
 }
 
-// QNN's lose a digit with each digit of the angle, and have none to spare near their zeros.
-static qn_id sine_of_reduced(qn_emitter *e, qn_id x, qn_id angle) {
+// sin(x + shift * pi). QNN's own loses a digit with each digit of the angle. Here whole turns go as
+// 710, 44 and 6.25, whose multiples FP16 holds exactly, and what those are off by is kept apart.
+static qn_id shifted_sine(qn_emitter *e, qn_id x, double shift) {
     static const double fitted[] = {1, -0.16665, 0.0083063, -0.00018363};
-    const qn_id y = series(e, angle, qn_apply(e, "Mul", angle, angle), fitted, HL_COUNT(fitted));
-    return qn_where(e, is_small(e, x, INFINITY), y, qn_number(e, x, NAN));
+    qn_id count = qn_map(e, "Round", qn_with(e, "Mul", x, 1 / 710.));
+    qn_id angle = add_multiple(e, add_multiple(e, x, count, -704), count, -6);
+    qn_id rest = qn_with(e, "Mul", count, 710 - 226 * M_PI);
+
+    count = qn_map(e, "Round", qn_with(e, "Mul", angle, 1 / 44.));
+    angle = add_multiple(e, angle, count, -44);
+    rest = add_multiple(e, rest, count, 44 - 14 * M_PI);
+
+    const qn_id halves = qn_with(e, "Mul", qn_apply(e, "Add", angle, rest), M_1_PI);
+    const qn_id whole = qn_map(e, "Round", shift == 0 ? halves : qn_with(e, "Add", halves, shift));
+    count = shift == 0 ? whole : qn_with(e, "Sub", whole, shift);
+    rest = add_multiple(e, rest, count, 3.125 - M_PI);
+    angle = qn_apply(e, "Add", add_multiple(e, angle, count, -3.125), rest);
+
+    qn_id y = series(e, angle, qn_apply(e, "Mul", angle, angle), fitted, HL_COUNT(fitted));
+    y = qn_where(e, is_even(e, whole), y, qn_map(e, "Neg", y));
+    return qn_where(e, is_finite(e, x), y, qn_number(e, x, NAN));
 }
 
 static qn_id sine(qn_emitter *e, qn_id x) {
-    const qn_id far = reduce_angle(e, qn_map(e, "Abs", x), 0);
-    const qn_id with_sign = qn_apply(e, "Mul", far, qn_map(e, "Sign", x));
-    return sine_of_reduced(e, x, qn_where(e, is_small(e, x, 1.5), x, with_sign));
+    return shifted_sine(e, x, 0);
 }
 
 static qn_id cosine(qn_emitter *e, qn_id x) {
-    return sine_of_reduced(e, x, reduce_angle(e, qn_map(e, "Abs", x), 1));
+    return shifted_sine(e, x, 0.5);
 }
 
 // QNN has none. The fit is within 4e-5.
@@ -161,10 +170,6 @@ qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x) {
     return functions[kind].compose(e, x);
 }
 
-static qn_id is_finite(qn_emitter *e, qn_id x) {
-    return is_small(e, x, INFINITY);
-}
-
 static qn_id infinity_with_sign(qn_emitter *e, qn_id negative, qn_id like) {
     return instead(e, negative, -INFINITY, qn_number(e, like, INFINITY));
 }
@@ -225,7 +230,8 @@ qn_id qn_remainder(qn_emitter *e, qn_id a, qn_id b, double least_divisor) {
     for (int i = steps; i-- > 0;)
         rest = qn_where(e, qn_apply(e, "LessOrEqual", multiples[i], rest),
                         qn_apply(e, "Sub", rest, multiples[i]), rest);
-    const qn_id defined = qn_apply(e, "And", is_finite(e, a), qn_with(e, "Greater", multiples[0], 0));
+    const qn_id defined =
+        qn_apply(e, "And", is_finite(e, a), qn_with(e, "Greater", multiples[0], 0));
     rest = qn_where(e, qn_with(e, "Less", a, 0), qn_map(e, "Neg", rest), rest);
     return qn_where(e, defined, rest, qn_number(e, rest, NAN));
 }
@@ -242,8 +248,7 @@ qn_id qn_power(qn_emitter *e, qn_id a, qn_id b) {
     y = instead(e, qn_with(e, "Greater", exponent, greatest_exponent + 0.25), INFINITY, y);
 
     const qn_id whole = qn_apply(e, "Equal", b, qn_map(e, "Floor", b));
-    const qn_id half = qn_with(e, "Mul", b, 0.5);
-    const qn_id even = qn_apply(e, "Equal", half, qn_map(e, "Floor", half));
+    const qn_id even = is_even(e, b);
     const qn_id mirrored = qn_where(e, whole, qn_where(e, even, y, qn_map(e, "Neg", y)),
                                     instead(e, is_finite(e, a), NAN, y));
     y = qn_where(e, qn_with(e, "Less", a, 0), mirrored, y);

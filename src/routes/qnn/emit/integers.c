@@ -11,8 +11,7 @@ qn_whole qn_whole_of(qn_emitter *e, hl_value value) {
         if (!hl_graph_read(e->graph, value))
             return (qn_whole){qn_integers(e, value), .type = node.shape.type};
     }
-    return (qn_whole){qn_integers(e, value), node.shape.type,
-                      qn_range_of(e, value)};
+    return (qn_whole){qn_integers(e, value), node.shape.type, qn_range_of(e, value)};
 }
 
 // It has the sign of a. QNN's own Mod goes through FP16.

@@ -6,6 +6,8 @@
 // QNN ranks integers as FP32, which is exact up to here.
 enum { EXACT_IN_FP32 = 1 << 24 };
 
+enum { FOLDED_AXIS = 2, MOST_FOLDED_ELEMENTS = 1 << 18, MOST_FOLDED_LINES = 1 << 15 };
+
 static const hl_binary combinations[] = {
     [HL_SUM] = HL_ADD, [HL_PRODUCT] = HL_MUL, [HL_GREATEST] = HL_MAX, [HL_LEAST] = HL_MIN};
 
@@ -29,34 +31,60 @@ static qn_whole operand_of(qn_emitter *e, hl_value value) {
     return (qn_whole){qn_floats(e, value), .type = HL_F32};
 }
 
-static qn_whole part_of(qn_emitter *e, qn_whole x, uint32_t axis, int64_t first, int64_t count) {
-    x.tensor = qn_slice(e, x.tensor, axis, first, count, 1);
+// Folds work on [1, 1, length, lines]. On any other axis, QNN can take minutes to compile them.
+static qn_whole to_columns(qn_emitter *e, qn_whole x, uint32_t axis) {
+    const qn_form form = qn_form_of(e, x.tensor);
+    if (qn_elements(&form) > MOST_FOLDED_ELEMENTS ||
+        qn_elements(&form) > MOST_FOLDED_LINES * form.dims[axis])
+        qn_decline(e, "QNN has no exact op for it, and it is too large to compose; use "
+                      "fallback=hvx");
+    int64_t dims[] = {1, form.dims[axis], 1};
+    for (uint32_t i = 0; i < form.rank; i++)
+        dims[i < axis ? 0 : 2] *= i == axis ? 1 : form.dims[i];
+    x.tensor = qn_transpose(e, qn_reshape(e, x.tensor, 3, dims), (int64_t[]){1, 0, 2});
+    x.tensor = qn_reshape(e, x.tensor, 4, (int64_t[]){1, 1, dims[1], dims[0] * dims[2]});
+    return x;
+}
+
+// Gives x the dims of `form`, but for its own length along the axis.
+static qn_whole from_columns(qn_emitter *e, qn_whole x, qn_form form, uint32_t axis) {
+    int64_t dims[] = {form.dims[axis] = length_of(e, x.tensor, FOLDED_AXIS), 1, 1};
+    for (uint32_t i = 0; i < form.rank; i++)
+        dims[i < axis ? 1 : 2] *= i == axis ? 1 : form.dims[i];
+    x.tensor = qn_transpose(e, qn_reshape(e, x.tensor, 3, dims), (int64_t[]){1, 0, 2});
+    x.tensor = qn_reshape(e, x.tensor, form.rank, form.dims);
+    return x;
+}
+
+static qn_whole part_of(qn_emitter *e, qn_whole x, int64_t first, int64_t count) {
+    x.tensor = qn_slice(e, x.tensor, FOLDED_AXIS, first, count, 1);
     return x;
 }
 
 // Combines the last `count` elements with those `distance` before them, and puts the first `kept`
 // of x before the result.
-static qn_whole fold(qn_emitter *e, hl_binary kind, qn_whole x, uint32_t axis, int64_t kept,
-                     int64_t count, int64_t distance) {
-    const int64_t first = length_of(e, x.tensor, axis) - count;
-    const qn_whole a = part_of(e, x, axis, first - distance, count);
-    const qn_whole b = part_of(e, x, axis, first, count);
+static qn_whole fold(qn_emitter *e, hl_binary kind, qn_whole x, int64_t kept, int64_t count,
+                     int64_t distance) {
+    const int64_t first = length_of(e, x.tensor, FOLDED_AXIS) - count;
+    const qn_whole a = part_of(e, x, first - distance, count), b = part_of(e, x, first, count);
     qn_whole y = x;
     if (x.type == HL_F32)
         y.tensor = qn_apply(e, kind == HL_ADD ? "Add" : "Mul", a.tensor, b.tensor);
     else
         y = qn_combine_wholes(e, kind, a, b);
     if (kept > 0) {
-        y.tensor = qn_concat(e, part_of(e, x, axis, 0, kept).tensor, y.tensor, axis);
+        y.tensor = qn_concat(e, part_of(e, x, 0, kept).tensor, y.tensor, FOLDED_AXIS);
         y.range = (qn_range){fmin(x.range.low, y.range.low), fmax(x.range.high, y.range.high)};
     }
     return y;
 }
 
 static qn_whole reduce_by_halves(qn_emitter *e, hl_binary kind, qn_whole x, uint32_t axis) {
-    for (int64_t length = length_of(e, x.tensor, axis); length > 1; length -= length / 2)
-        x = fold(e, kind, x, axis, length % 2, length / 2, length / 2);
-    return x;
+    const qn_form form = qn_form_of(e, x.tensor);
+    x = to_columns(e, x, axis);
+    for (int64_t length = form.dims[axis]; length > 1; length -= length / 2)
+        x = fold(e, kind, x, length % 2, length / 2, length / 2);
+    return from_columns(e, x, form, axis);
 }
 
 qn_id qn_reduce_floats(qn_emitter *e, hl_binary kind, qn_id x, uint32_t axis) {
@@ -115,11 +143,12 @@ qn_id qn_emit_reduce(qn_emitter *e, const hl_node *node) {
 // QNN's CumSum keeps its total in FP16, where a sum of ones stops at 4096. Steps of doubling length
 // round only once for each doubling.
 qn_id qn_emit_scan(qn_emitter *e, const hl_node *node) {
-    qn_whole x = operand_of(e, node->inputs[0]);
+    qn_whole x = to_columns(e, operand_of(e, node->inputs[0]), node->axis);
     const int64_t length = node->shape.dims[node->axis];
     for (int64_t distance = 1; distance < length; distance *= 2)
-        x = fold(e, combinations[node->kind], x, node->axis, distance, length - distance, distance);
-    return x.tensor;
+        x = fold(e, combinations[node->kind], x, distance, length - distance, distance);
+    return from_columns(e, x, qn_like(e, x.tensor, node->shape.rank, node->shape.dims), node->axis)
+        .tensor;
 }
 
 // Of equals, QNN puts the last first, so it is given each row backwards.

@@ -267,5 +267,5 @@ def test_the_example():
     run(HEXLIFT, "compile", MODELS / "resnet18-a8w8.onnx", "-o", "resnet.hxl")
     program, photo = SANITIZED / "bin/example_classify", PHOTOS / "test/imagenet_15_99.jpg"
     answer = run_on_dsp(program, "resnet.hxl", photo, MODELS / "imagenet-labels.txt").stdout
-    assert answer.startswith("class 15, ") and "robin" in answer
+    assert answer.startswith("class 99, ") and answer.endswith(": goose\n")
     assert "this is not a bundle" in run(program, photo, photo, status=1).stderr

@@ -42,18 +42,28 @@ static int load_runtime(hl_ort *ort) {
     return HL_EXIT_OK;
 }
 
-static OrtStatus *start(hl_ort *ort, const char *provider, bool verbose) {
+static OrtStatus *find_device(hl_ort *ort) {
     const OrtApi *api = ort->api;
-    // Its errors come back as statuses, and logging them too would say everything twice.
-    HL_ORT_TRY(api->CreateEnv(verbose ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_FATAL,
-                              "hexlift", &ort->env));
-    HL_ORT_TRY(api->RegisterExecutionProviderLibrary(ort->env, HL_ONNX_PROVIDER, provider));
     const OrtEpDevice *const *devices;
     size_t count;
     HL_ORT_TRY(api->GetEpDevices(ort->env, &devices, &count));
     for (size_t i = 0; i < count && !ort->device; i++)
         if (strcmp(api->EpDevice_EpName(devices[i]), HL_ONNX_PROVIDER) == 0)
             ort->device = devices[i];
+    return NULL;
+}
+
+static OrtStatus *start(hl_ort *ort, const char *provider, bool verbose) {
+    const OrtApi *api = ort->api;
+    // Its errors come back as statuses, and logging them too would say everything twice.
+    HL_ORT_TRY(api->CreateEnv(verbose ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_FATAL,
+                              "hexlift", &ort->env));
+    // A process has one environment, and the QNN route keeps it alive from an earlier opening.
+    HL_ORT_TRY(find_device(ort));
+    if (ort->device)
+        return NULL;
+    HL_ORT_TRY(api->RegisterExecutionProviderLibrary(ort->env, HL_ONNX_PROVIDER, provider));
+    HL_ORT_TRY(find_device(ort));
     return ort->device ? NULL : api->CreateStatus(ORT_EP_FAIL, "it offers no device");
 }
 

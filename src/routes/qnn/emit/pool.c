@@ -58,7 +58,7 @@ static bool is_plain_three_by_three(const qn_emitter *e, const hl_node *pool) {
     bool plain = true;
     for (int axis = 0; axis < 2; axis++)
         plain &= w->sizes[axis] == 3 && w->dilations[axis] == 1 && w->before[axis] == 1 &&
-                 w->after[axis] == 1 && w->strides[axis] <= 2 &&
+                 w->after[axis] == 1 && w->strides[axis] == 1 &&
                  qn_node_at(e, pool->inputs[0]).shape.dims[1 + axis] >= 5;
     return plain;
 }

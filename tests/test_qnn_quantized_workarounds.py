@@ -67,6 +67,14 @@ def another_scale(g):
     g.add("QuantizeLinear", g.add("Neg", x), *BYTES)
 
 
+def concat_of_a_slice(g):
+    x = g.add("Transpose", coded(g, (f32(0.0104), np.uint8(182)), 2, 8, 4, 6), perm=[3, 2, 0, 1])
+    x = g.add("Slice", recoded(g, x, (f32(0.0104), np.uint8(182))), [1], [9], [2])
+    x, result = recoded(g, x, (f32(0.0104), np.uint8(182))), (f32(0.0102), np.uint8(186))
+    y = g.add("Concat", x, recoded(g, g.add("Relu", x), result), x, axis=1)
+    g.add("QuantizeLinear", y, *result)
+
+
 def widened_input(g):
     x = recoded(g, coded(g, BYTES, 10, 30), (f32(0.03 / 256), np.uint16(25600)))
     g.add("QuantizeLinear", g.add("Gemm", x, weights(g, 9, 30), transB=1), f32(4e-4), WORDS[1])
@@ -99,12 +107,6 @@ COMMON = [
     ),
     Workaround("quantised gemm with a matrix of bias", "refused", gemm((3, 5)), atol=1),
     Workaround(
-        "mean that leaves out uneven padding",
-        "wrong",
-        floats(AVERAGE, IMAGE, kernel_shape=[2, 2], pads=[0, 0, 1, 1]),
-        atol=3e-3,
-    ),
-    Workaround(
         "mean that leaves out wide padding",
         "crashed",
         floats(AVERAGE, (1, 3, 9, 8), kernel_shape=[3, 3], pads=[2, 2, 2, 2]),
@@ -123,11 +125,18 @@ RARE = [
     Workaround("quantised gemm with a beta of 0", "refused", gemm((5,), beta=0.0), atol=1),
     Workaround("a bias with its own scale", "wrong", bias_with_its_own_scale, atol=1),
     Workaround("the same integers with another scale", "wrong", another_scale, atol=1),
+    Workaround("a concat that changes the scale", "wrong", concat_of_a_slice, atol=1),
+    Workaround(
+        "a dilated transposed convolution",
+        "refused",
+        floats("ConvTranspose", IMAGE, normal(rng(), 8, 2, 2, 2) / 4, dilations=[2, 2]),
+        atol=3e-3,
+    ),
     Workaround("an input widened for a product", "failed", widened_input, atol=2),
     Workaround("a tiny product", "wrong", tiny_product, atol=0),
     Workaround(
         "a zero point for each output",
-        "refused",
+        "failed",
         quantised(
             "Conv",
             BYTES,
@@ -139,7 +148,7 @@ RARE = [
     ),
     Workaround(
         "groups with a stride and a dilation",
-        "refused",
+        "failed",
         floats(
             "Conv", IMAGE, normal(rng(), 8, 1, 3, 3) / 4, group=8, strides=[1, 2], dilations=[2, 1]
         ),

@@ -27,13 +27,12 @@ void *hl_zeroed(size_t count, size_t item_bytes) {
     return calloc(count > 0 ? count : 1, item_bytes);
 }
 
-// Both are only advice, which an older kernel refuses.
+// It is only advice, which an older kernel refuses.
 void hl_prepare_pages(void *memory, size_t bytes) {
     enum { WORTH_A_CALL = 1 << 18 };
     if (bytes < WORTH_A_CALL)
         return;
     const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
     const size_t whole = (bytes - skipped) / page * page;
-    madvise((char *)memory + skipped, whole, MADV_HUGEPAGE);
     madvise((char *)memory + skipped, whole, MADV_POPULATE_WRITE);
 }

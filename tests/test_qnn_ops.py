@@ -93,6 +93,13 @@ def test_quotients_and_powers_of_every_size():
     check(g, [g.add("Div", a, b), powers, *fixed], 4, 2**-22)
 
 
+def test_an_epsilon_keeps_a_divisor_above_zero():
+    g = Graph()
+    x, epsilon = g.input(np.float32([0, 0, 2])), np.float32(1e-12)
+    divisors = [g.add(op, g.add("Abs", x), epsilon) for op in ("Add", "Max", "Clip")]
+    check(g, [g.add("Div", x, divisor) for divisor in divisors], 1)
+
+
 def test_remainders_of_floats_are_exact():
     g, rng = Graph(), np.random.default_rng(0)
     a, b = (g.input(rng.permutation(HALVES)[:500]) for _ in range(2))

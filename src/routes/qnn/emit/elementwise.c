@@ -89,11 +89,16 @@ qn_id qn_emit_unary(qn_emitter *e, const hl_node *node) {
                                 : qn_where(e, qn_with(e, "Less", x.tensor, 0), negated, x.tensor);
 }
 
+// An epsilon is there to keep a divisor above 0, so it must not be rounded to that.
+static double kept_positive(const qn_emitter *e, double number) {
+    return number > 0 && e->target->floats == QN_F16 ? fmax(number, 0x1p-24) : number;
+}
+
 qn_id qn_emit_clamp(qn_emitter *e, const hl_node *node) {
     const qn_id x = qn_floats(e, node->inputs[0]);
     if (node->low == 0 && node->high == INFINITY)
         return qn_map(e, "Relu", x);
-    return qn_clip(e, x, fminf(node->low, node->high), node->high);
+    return qn_clip(e, x, kept_positive(e, fminf(node->low, node->high)), node->high);
 }
 
 static const char *const plain_ops[] = {
@@ -132,8 +137,16 @@ static qn_id arithmetic(qn_emitter *e, const hl_node *node, qn_id a, qn_id b) {
     return qn_add_unbounded(e, a, node->kind == HL_SUB ? qn_map(e, "Neg", b) : b);
 }
 
+static qn_id operand_of(qn_emitter *e, const hl_node *node, int input) {
+    double number;
+    if ((node->kind == HL_ADD || node->kind == HL_MAX) &&
+        is_scalar(e, node->inputs[input], &number) && kept_positive(e, number) != number)
+        return qn_scalar(e, QN_F16, node->shape.rank, kept_positive(e, number));
+    return qn_floats(e, node->inputs[input]);
+}
+
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
-    const qn_id a = qn_floats(e, node->inputs[0]), b = qn_floats(e, node->inputs[1]);
+    const qn_id a = operand_of(e, node, 0), b = operand_of(e, node, 1);
     double exponent;
     switch (node->kind) {
     case HL_ADD:

@@ -56,7 +56,7 @@ static walk walk_of(const hl_node *view, bool merged) {
 // Completes a box that has its dims. Gives false unless each axis of the walk lies along its own.
 static bool fit(box *b, const walk *w) {
     bool taken[MAX_AXES] = {false};
-    int64_t units[MAX_AXES], moving[HL_MAX_RANK];
+    int64_t units[MAX_AXES] = {1}, moving[HL_MAX_RANK];
     for (uint32_t axis = 0; axis < b->rank; axis++) {
         units[axis] = product(b->dims, axis + 1, b->rank);
         b->firsts[axis] = w->offset / units[axis] % b->dims[axis];

@@ -165,7 +165,8 @@ static hl_status connect_ports(partition *p, draft *d, hl_error *err) {
                             "does not; compile the model again",
                             model->nodes->name, port->name, hl_type_name(shape->type),
                             ox_describe(shape).text);
-        if (position > 0 && !(p->names[i] = ox_arena_text(&p->arena, value->name)))
+        p->names[i] = ox_arena_text(&p->arena, value ? value->name : "");
+        if (!p->names[i])
             return ox_no_memory(err);
     }
     return HL_OK;
@@ -184,6 +185,12 @@ static hl_status prepare(partition *p, draft *d, ox_session *session, const OrtG
                : HL_OK;
 }
 
+static void destroy(partition *p) {
+    hl_runner_destroy(p->runner);
+    ox_arena_release(&p->arena);
+    free(p);
+}
+
 hl_status ox_bundled_create(ox_session *session, const OrtGraph *graph, const OrtNode *fused,
                             OrtNodeComputeInfo **out_partition, OrtNode **out_node, hl_error *err) {
     partition *p = calloc(1, sizeof *p);
@@ -197,16 +204,13 @@ hl_status ox_bundled_create(ox_session *session, const OrtGraph *graph, const Or
     if (status == HL_OK)
         *out_partition = &p->base;
     else
-        ox_bundled_destroy(&p->base);
+        destroy(p);
     return status;
 }
 
 bool ox_bundled_destroy(OrtNodeComputeInfo *base) {
     if (!base || base->Compute != compute)
         return false;
-    partition *p = (partition *)base;
-    hl_runner_destroy(p->runner);
-    ox_arena_release(&p->arena);
-    free(p);
+    destroy((partition *)base);
     return true;
 }

@@ -17,7 +17,7 @@ typedef struct hl_section {
 typedef HL_ARRAY(hl_section) hl_sections;
 
 // Judges a file by its size and its first HL_HEADER_BYTES, or all of it if it is shorter.
-hl_status hl_container_check_header(const uint8_t *header, uint64_t file_bytes, hl_error *err);
+hl_status hl_container_check_header(const uint8_t *data, uint64_t bytes, hl_error *err);
 
 // Checks every byte. The sections point into `data`, and the caller frees their array in any case.
 hl_status hl_container_open(const uint8_t *data, size_t bytes, hl_sections *sections,

@@ -1,6 +1,6 @@
 // Compiled graphs that are kept outside the route, as a bundle keeps them. Each is known by the
 // hash of its model alone, so any QNN that can read it may use it, and a release whose emitter
-// differs finds none, and compiles. `device` is the QNN route's, and its backend is locked.
+// differs finds none, and compiles. `opaque` is the QNN route's device, and its backend is locked.
 #ifndef HL_QNN_PIECES_H
 #define HL_QNN_PIECES_H
 
@@ -23,14 +23,14 @@ typedef struct qn_loan {
     hl_error failure; // Why QNN would not load one, or empty.
 } qn_loan;
 
-void qn_lend(void *device, qn_loan *loan);
+void qn_lend(void *opaque, qn_loan *loan);
 // Gives whether all of the pieces are now in use.
-bool qn_reclaim(void *device, qn_loan *loan);
+bool qn_reclaim(void *opaque, qn_loan *loan);
 
 // From now on the route keeps the piece of each graph that it uses.
-void qn_keep_pieces(void *device);
+void qn_keep_pieces(void *opaque);
 // Appends those of the graphs that are in use.
-hl_status qn_take_pieces(void *device, qn_pieces *pieces, bool *out_needs_fp16, hl_error *err);
+hl_status qn_take_pieces(void *opaque, qn_pieces *pieces, bool *out_needs_fp16, hl_error *err);
 
 // What decides whether pieces suit a device. It lasts as long as that.
 typedef struct qn_platform {
@@ -39,7 +39,7 @@ typedef struct qn_platform {
     const char *no_pieces;   // NULL, or the setting that rules them out.
 } qn_platform;
 
-qn_platform qn_platform_of(const void *device);
+qn_platform qn_platform_of(const void *opaque);
 // The same with no device, and none of Qualcomm's libraries.
 hl_status qn_platform_foresee(const hl_options *options, qn_platform *out_platform, hl_error *err);
 

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from os.path import commonprefix
 
 import numpy as np
 
@@ -32,22 +33,32 @@ SCATTERS = numbered("replace add mul min max")
 PAIRINGS = numbered("adjacent halves")
 
 
+def var(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + var(number >> 7)
+
+
 def pack(layout, *numbers):
-    return struct.pack("<" + layout, *numbers)
+    """A letter of `struct` for each number, or V for a var."""
+    pairs = zip(layout, numbers, strict=True)
+    return b"".join(var(n) if code == "V" else struct.pack("<" + code, n) for code, n in pairs)
+
+
+def variables(numbers):
+    return b"".join(map(var, numbers))
 
 
 def text(name):
-    return pack("H", len(name.encode())) + name.encode()
+    return var(len(name.encode())) + name.encode()
 
 
 def dims(shape):
-    return pack(f"B{len(shape)}I", len(shape), *shape)
+    return pack("B", len(shape)) + variables(shape)
 
 
 def window(size, stride=1, dilation=1, before=0, after=0):
     """Each is one number for both axes, or a pair."""
     pairs = np.broadcast_arrays(size, stride, dilation, before, after, [0, 0])[:5]
-    return np.transpose(pairs).astype("<u4").tobytes()
+    return variables(np.transpose(pairs).ravel().tolist())
 
 
 def padded(data):
@@ -55,7 +66,7 @@ def padded(data):
 
 
 def listed(items):
-    return pack("I", len(items)) + b"".join(items)
+    return var(len(items)) + b"".join(items)
 
 
 class Pool:
@@ -77,7 +88,7 @@ class Pool:
         return self.add_raw(array.dtype.name, array.shape, packed.tobytes(), 1)
 
     def section(self):
-        contents = pack("I", len(self.tensors))
+        contents = var(len(self.tensors))
         for head, data in self.tensors:
             contents = (padded(contents + head) if len(data) >= 4096 else contents + head) + data
         return [b"POOL", REQUIRED, contents]
@@ -89,22 +100,30 @@ class GraphWriter:
     def __init__(self, name="main", pool=None):
         self.name, self.pool = name, pool or Pool()
         self.inputs, self.outputs, self.origins, self.nodes = [], [], [], []
+        self.named = []
         self.origin("inputs", "Load")
 
     def origin(self, name, op):
-        self.origins.append(text(name) + text(op))
+        backs = (back for back, old in enumerate(self.named[:-128:-1], 1) if old[1] == op)
+        back = next(backs, 0)
+        before, like = self.named[-1][0] if self.named else "", self.named[-back][0] if back else ""
+        head = len(commonprefix([name, before]))
+        tail = len(commonprefix([name[head:][::-1], like[::-1]]))
+        middle = pack("BB", head, tail) + text(name[head : len(name) - tail])
+        self.origins.append(var(back) + (b"" if back else text(op)) + middle)
+        self.named.append((name, op))
 
     def add(self, op, operands, fields=b""):
-        head = pack("HIB", OPS.get(op, op), len(self.origins) - 1, len(operands))
-        self.nodes.append(head + pack(f"{len(operands)}I", *operands) + fields)
+        head = pack("VVB", OPS.get(op, op), len(self.origins) - 1, len(operands))
+        self.nodes.append(head + variables(len(self.nodes) - x for x in operands) + fields)
         return len(self.nodes) - 1
 
     def constant(self, data, dtype=None):
-        return self.add("constant", [], pack("I", self.pool.add(np.array(data, dtype))))
+        return self.add("constant", [], pack("V", self.pool.add(np.array(data, dtype))))
 
     def view(self, x, shape, strides, offset=0):
         strides = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
-        return self.add("view", [x], dims(shape) + pack(f"{len(shape) + 1}I", *strides, offset))
+        return self.add("view", [x], dims(shape) + variables([*strides, offset]))
 
     @staticmethod
     def port(name, like):
@@ -115,11 +134,11 @@ class GraphWriter:
 
     def input(self, name, like):
         self.inputs.append(self.port(name, like))
-        return self.add("load", [], pack("I", len(self.inputs) - 1))
+        return self.add("load", [], pack("V", len(self.inputs) - 1))
 
     def output(self, name, like, x):
         self.outputs.append(self.port(name, like))
-        self.add("store", [x], pack("I", len(self.outputs) - 1))
+        self.add("store", [x], pack("V", len(self.outputs) - 1))
 
     def section(self):
         lists = map(listed, (self.inputs, self.outputs, self.origins, self.nodes))
@@ -130,7 +149,7 @@ class GraphWriter:
 
 
 def context(soc, hexagon, vtcm, qnn, pieces, flags=0, graph=0):
-    contents = pack("IB5H", graph, flags, hexagon, vtcm, *qnn) + text(soc) + pack("I", len(pieces))
+    contents = pack("IBHHHHH", graph, flags, hexagon, vtcm, *qnn) + text(soc) + var(len(pieces))
     for key, data in pieces:
         contents = padded(contents + pack("QQ", key, len(data))) + data
     return [b"QNNC", 0, contents]
@@ -143,7 +162,7 @@ def header(version, sections, size, checksum):
 
 def join(sections, version=1):
     directory = b"".join(
-        pack("4sIQI", tag, flags, len(contents), zlib.crc32(contents))
+        tag + pack("IQI", flags, len(contents), zlib.crc32(contents))
         for tag, flags, contents in sections
     )
     data = bytes(32) + directory

@@ -126,7 +126,7 @@ def add_types(f):
         ("q4_0", bytes(17 * i for i in range(16)), steps - 8),
         ("q8_0", (steps * 9 - 70).astype(np.int8).tobytes(), steps * 9 - 70),
     ):
-        weights = f.add("constant", [], pack("I", f.pool.add_raw(name, (1, 32), scale + data)))
+        weights = f.add("constant", [], pack("V", f.pool.add_raw(name, (1, 32), scale + data)))
         f.case(name, values[None] / 2, "cast", [weights], floats)
     large = ramp(32, 32, step=3)  # Enough to be aligned.
     f.case("matmul", ROW @ large.T, "matmul", ["row", large])
@@ -137,7 +137,7 @@ def add_types(f):
 
 
 def add_moves(f):
-    f.case("view", X[:, 1:].T, "view", ["x"], pack("B5I", 2, 3, 2, 1, 4, 1))
+    f.case("view", X[:, 1:].T, "view", ["x"], pack("BVVVVV", 2, 3, 2, 1, 4, 1))
     f.case("concat", np.hstack([X, POSITIVE, X]), "concat", ["x", "positive", "x"], pack("B", 1))
     picks, each = np.array([3, 0, 3], np.int32), np.array([[2, 0], [1, 3]], np.int64)
     f.case("gather", X[:, picks], "gather", ["x", picks], pack("B", 1))
@@ -171,7 +171,7 @@ def add_rows(f):
         f.case(kind, y, "reduce", ["x"], pack("BB", code, 1))
     f.case("scan", X.cumprod(1), "scan", ["x"], pack("BB", REDUCTIONS["product"], 1))
     lowest = X.argsort()[:, :3].astype("i4")
-    f.case("top_k", lowest, "top_k", ["x"], pack("BI", REDUCTIONS["least"], 3))
+    f.case("top_k", lowest, "top_k", ["x"], pack("BV", REDUCTIONS["least"], 3))
     for op, x in (("layer_norm", X - X.mean(1, keepdims=True)), ("rms_norm", X)):
         f.case(op, x / np.sqrt((x * x).mean(1, keepdims=True) + 0.25), op, ["x"], pack("f", 0.25))
     f.case("softmax", softmax(X / 2 + POSITIVE), "softmax", ["x", "positive"], pack("f", 0.5))
@@ -179,7 +179,7 @@ def add_rows(f):
     for kind, partners in (("adjacent", [1, 0, 3, 2]), ("halves", [2, 3, 0, 1])):
         y = ROW.copy()
         y[:, 2:6] = ROW[:, 2:6] * cos + ROW[:, 2:6][:, partners] * sin
-        f.case(f"rope {kind}", y, "rope", ["row", cos, sin], pack("BI", PAIRINGS[kind], 2))
+        f.case(f"rope {kind}", y, "rope", ["row", cos, sin], pack("BV", PAIRINGS[kind], 2))
 
 
 def add_images(f):
@@ -192,7 +192,7 @@ def add_images(f):
     seen = sliding_window_view(wide, (3, 3), (1, 2))[:, :, ::2, :, ::2]
     y = np.einsum("nhwcij,cij->nhwc", seen, weights[..., 0]) + bias
     slide = window((2, 3), (1, 2), (2, 1), (1, 2), (0, 1))
-    f.case("conv", y, "conv", ["image", weights, bias], slide + pack("I", 2))
+    f.case("conv", y, "conv", ["image", weights, bias], slide + pack("V", 2))
     y = sliding_window_view(IMAGE, (2, 3), (1, 2))[:, ::2, ::3].mean((4, 5))
     f.case("pool", y, "pool", ["image"], pack("B", REDUCTIONS["mean"]) + window((2, 3), (2, 3)))
     taps, shares = np.array([[0, 1], [3, 2], [1, 1]], np.int32), ramp(3, 2)

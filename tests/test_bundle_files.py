@@ -125,26 +125,26 @@ def test_a_context_with_unknown_needs_is_passed_over():
 TAPS, SHARES = np.array([[0], [1], [2], [3]], np.int32), np.ones((4, 1), np.float32)
 IMAGE = np.zeros((1, 4, 4, 2), np.float32)
 WRONG_NODES = {
-    "no earlier node 1": ("unary", [1], pack("B", 1)),
-    "no tensor 0": ("constant", [], pack("I", 0)),
-    "no input 1": ("load", [], pack("I", 1)),
+    "no node 0 before it": ("unary", [1], pack("B", 1)),
+    "no tensor 0": ("constant", [], pack("V", 0)),
+    "no input 1": ("load", [], pack("V", 1)),
     "cannot have 3 operands": ("matmul", [None, None, None]),
     "cannot have 0 operands": ("unary", [], pack("B", 1)),
     "unknown unary kind 0": ("unary", [None], pack("B", 0)),
     "has no axis 2": ("concat", [None, None], pack("B", 2)),
-    "must lie within": ("view", [None], dims((2, 4)) + pack("3I", 4, 1, 1)),
-    "a rank of 9": ("view", [None], dims((1,) * 9) + bytes(40)),
-    "from 1 to 2^48 elements": ("view", [None], dims((0,)) + bytes(8)),
-    "limit of 2^31 - 1 elements": ("view", [None], dims((1 << 16, 1 << 15)) + bytes(12)),
+    "must lie within": ("view", [None], dims((2, 4)) + pack("VVV", 4, 1, 1)),
+    "a rank of 9": ("view", [None], dims((1,) * 9) + bytes(10)),
+    "from 1 to 2^48 elements": ("view", [None], dims((0,)) + bytes(2)),
+    "limit of 2^31 - 1 elements": ("view", [None], dims((1 << 16, 1 << 15)) + bytes(3)),
     "the scale 0": ("quantize", [None], pack("Bfi", TYPES["uint8"], 0, 0)),
     "the scale nan": ("quantize", [None], pack("Bfi", TYPES["uint8"], np.nan, 0)),
     "the zero 256": ("quantize", [None], pack("Bfi", TYPES["uint8"], 1, 256)),
     "must be cast to f32": ("quantize", [X.astype("f2")], pack("Bfi", TYPES["uint8"], 1, 0)),
     "a bound is NaN": ("clamp", [None], pack("ff", np.nan, 1)),
     "epsilon is -1": ("rms_norm", [None], pack("f", -1)),
-    "from 1 element to a whole row": ("top_k", [None], pack("BI", REDUCTIONS["least"], 5)),
+    "from 1 element to a whole row": ("top_k", [None], pack("BV", REDUCTIONS["least"], 5)),
     "stride 0": ("pool", [IMAGE], pack("B", REDUCTIONS["sum"]) + window(2, 0)),
-    "divided by the groups": ("conv", [IMAGE, IMAGE], window(4) + pack("I", 0)),
+    "divided by the groups": ("conv", [IMAGE, IMAGE], window(4) + pack("V", 0)),
     "the index 4 is out of range": ("resample", [None, TAPS + 1, SHARES], pack("B", 1)),
     "the index -1 is out of range": ("gather", [None, TAPS[:, 0] - 1], pack("B", 1)),
     "both [count, taps]": ("resample", [None, TAPS, SHARES[:1]], pack("B", 1)),
@@ -162,7 +162,7 @@ def test_wrong_nodes(words):
 
 def test_wrong_ports():
     twice, never, same = small(), small(), small()
-    twice.add("store", [0], pack("I", 0))
+    twice.add("store", [0], pack("V", 0))
     never.outputs.append(never.port("z", X))
     same.input("x", X)
     assert "'y' is stored twice" in refusal(twice.file())
@@ -171,14 +171,26 @@ def test_wrong_ports():
     assert "needs an output" in refusal(GraphWriter().file())
 
 
+def test_wrong_origins():
+    for record, words in (
+        (pack("VBB", 2, 0, 0) + text(""), "refers to one before the first"),
+        (pack("VBB", 1, 7, 0) + text(""), "takes more from others than they have"),
+        (pack("VBB", 1, 0, 7) + text(""), "takes more from others than they have"),
+        (pack("VBB", 1, 1, 0) + text("n" * 1024), "past the limit of 1024 bytes"),
+    ):
+        g = small()
+        g.origins.append(record)
+        assert words in refusal(g.file())
+
+
 def test_wrong_sections():
     pool, graph = split(small().file())
     chip = context("SM8550", 73, 8, (2, 51, 0), [(1, b"x")])
     graphs = [GraphWriter(str(i)) for i in range(257)]
     for g in graphs:
         g.output("y", X, g.input("x", X))
-    many = pack("I", 2**32 - 1)
-    short = pack("IB", 1, 1) + dims((1 << 30,)) + bytes(100)
+    many = pack("V", 2**32 - 1)
+    short = pack("VB", 1, 1) + dims((1 << 30,)) + bytes(100)
     for sections, words in (
         ([pool], "it has no graph"),
         ([graph, pool], "before the tensors"),
@@ -192,6 +204,7 @@ def test_wrong_sections():
         ([pool, [*graph[:2], text("") + many]], "4294967295 inputs, and the limit is 65536"),
         ([pool, [*graph[:2], text("n" * 1025)]], "1025 bytes, and the limit is 1024"),
         ([pool, [*graph[:2], text("a\0b")]], "a NUL"),
+        ([pool, [*graph[:2], pack("V", 2**32)]], "more than 32 bits"),
         ([pool, *(g.section() for g in graphs)], "limit of 256 graphs"),
         ([pool, graph, *[chip] * 1025], "limit of 1024 contexts"),
         ([pool, graph, *[[b"NOTE", 0, b""]] * 4095], "in 4097 sections"),

@@ -7,10 +7,12 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import photos
 from bundle_format import join, split
 from bundles import Bundle, Refused
 from onnx_graphs import Graph, assert_agree, normal, on_cpu, on_npu
 from programs import HEXLIFT, MODELS, PHOTOS, SANITIZED, run, run_on_dsp
+from qnn import run_ours
 
 CHIPS = ("v68", "v69", "v73", "v75", "v79", "v81")
 
@@ -45,6 +47,16 @@ def test_ports_are_the_models_own():
     bundle = reloaded(Bundle.of(model, **{x: (2, 3)}))
     assert (bundle.names("input"), bundle.names("output")) == ([unread, x, limit], g.outputs)
     assert_agree(bundle.run(g.feeds)[0], on_cpu(model, g.feeds))
+
+
+def test_names_of_nodes_are_kept():
+    names = ["a/é/x", "a/è/x", "a", "aa", "aaa", "n" * 600 + "1", "n" * 600 + "2", "3" + "n" * 600]
+    g = Graph()
+    x = g.input(np.ones(2, np.float32))
+    for name in names:
+        x = g.add("Sin", x, name=name)
+    _, report = reloaded(Bundle.of(g.model())).run(g.feeds)
+    assert [node["name"] for node in report["nodes"]] == names
 
 
 def test_an_input_with_a_default_is_fixed():
@@ -101,7 +113,15 @@ def test_argmax(shape, axis):
 # --- The portable graph ---
 
 
-@pytest.mark.parametrize("name", ["resnet18", "resnet18-a8w8", "resnet18-a16w8"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "resnet18",
+        "resnet18-a8w8",
+        "resnet18-a16w8",
+        pytest.param("yolo26n-a8w8", marks=pytest.mark.full),
+    ],
+)
 def test_a_bundle_is_hardly_more_than_its_weights(name):
     path = MODELS / f"{name}.onnx"
     tensors = onnx.load(path).graph.initializer
@@ -252,7 +272,8 @@ def test_contexts_that_cannot_be_made():
 
 @pytest.mark.full
 def test_resnet_runs_from_its_contexts():
-    path, feeds = MODELS / "resnet18-a8w8.onnx", {"input": np.ones((1, 3, 224, 224), "f4")}
+    path = MODELS / "resnet18-a8w8.onnx"
+    feeds = {"input": photos.load(PHOTOS / "test/imagenet_15_99.jpg", 224)}
     bundle = Bundle.of(path)
     for soc in ("SM8550", "SM8750"):
         bundle.add_context(soc=soc, cache_limit=0)
@@ -260,6 +281,7 @@ def test_resnet_runs_from_its_contexts():
         (logits,), report = reloaded(bundle).run(feeds, route="qnn", soc=soc)
         assert report["bundles"] == [{"context": soc, "reason": None}]
         assert report["totals"]["qnn_compiles"] == 0
+        assert logits.tobytes() == run_ours(path, feeds, soc=soc)[0][0].tobytes()
         assert np.corrcoef(logits[0], on_cpu(path, feeds)[0][0])[0, 1] > 0.98
 
 

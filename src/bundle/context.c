@@ -42,7 +42,7 @@ void hl_put_context(hl_writer *w, const hl_context *context) {
     for (size_t i = 0; i < HL_COUNT(context->release); i++)
         hl_put_number(w, context->release[i], 2);
     hl_put_text(w, context->soc);
-    hl_put_number(w, context->pieces.count, 4);
+    hl_put_var(w, context->pieces.count);
     for (size_t i = 0; i < context->pieces.count; i++) {
         const qn_piece *piece = &context->pieces.items[i];
         hl_put_number(w, piece->model_hash, 8);

@@ -21,19 +21,25 @@ void hl_put_number(hl_writer *w, uint64_t number, size_t bytes) {
     hl_put_bytes(w, &number, bytes);
 }
 
+void hl_put_var(hl_writer *w, uint64_t number) {
+    for (; number >= 128; number >>= 7)
+        hl_put_number(w, number | 128, 1);
+    hl_put_number(w, number, 1);
+}
+
 void hl_put_real(hl_writer *w, float real) {
     hl_put_bytes(w, &real, sizeof real);
 }
 
 void hl_put_text(hl_writer *w, const char *text) {
-    hl_put_number(w, strlen(text), 2);
+    hl_put_var(w, strlen(text));
     hl_put_bytes(w, text, strlen(text));
 }
 
 void hl_put_dims(hl_writer *w, const hl_shape *shape) {
     hl_put_number(w, shape->rank, 1);
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        hl_put_number(w, (uint64_t)shape->dims[axis], 4);
+        hl_put_var(w, (uint64_t)shape->dims[axis]);
 }
 
 void hl_put_padding(hl_writer *w) {
@@ -84,6 +90,18 @@ uint64_t hl_take_u64(hl_reader *r) {
     return take_number(r, 8);
 }
 
+uint32_t hl_take_var(hl_reader *r) {
+    uint64_t number = 0;
+    uint8_t byte = 128;
+    for (int shift = 0; byte >= 128 && shift < 32; shift += 7) {
+        byte = hl_take_u8(r);
+        number |= (uint64_t)(byte & 127) << shift;
+    }
+    if (byte >= 128 || number > UINT32_MAX)
+        hl_reader_fail(r, HL_INVALID, "a number has more than 32 bits");
+    return hl_reader_ok(r) ? (uint32_t)number : 0;
+}
+
 float hl_take_real(hl_reader *r) {
     const uint32_t bits = hl_take_u32(r);
     float real;
@@ -92,7 +110,7 @@ float hl_take_real(hl_reader *r) {
 }
 
 uint32_t hl_take_count(hl_reader *r, uint32_t most, const char *what) {
-    const uint32_t count = hl_take_u32(r);
+    const uint32_t count = hl_take_var(r);
     if (count > most)
         hl_reader_fail(r, HL_INVALID, "it has %u %s, and the limit is %u", count, what, most);
     return hl_reader_ok(r) ? count : 0;
@@ -106,7 +124,7 @@ uint8_t hl_take_flags(hl_reader *r, uint8_t known) {
 }
 
 void hl_take_text(hl_reader *r, hl_name *out_name) {
-    const uint16_t length = hl_take_u16(r);
+    const uint32_t length = hl_take_var(r);
     if (length > HL_LONGEST_NAME)
         hl_reader_fail(r, HL_INVALID, "it has a name of %u bytes, and the limit is %d", length,
                        HL_LONGEST_NAME);
@@ -121,7 +139,7 @@ void hl_take_text(hl_reader *r, hl_name *out_name) {
 void hl_take_dims(hl_reader *r, hl_shape *shape) {
     shape->rank = hl_take_u8(r);
     for (uint32_t axis = 0; axis < HL_MAX_RANK; axis++)
-        shape->dims[axis] = axis < shape->rank ? hl_take_u32(r) : 0;
+        shape->dims[axis] = axis < shape->rank ? hl_take_var(r) : 0;
     if (hl_reader_ok(r))
         r->status = hl_shape_check(shape, r->err);
     if (hl_reader_ok(r) && hl_shape_elements(shape) > HL_MOST_ELEMENTS)

@@ -18,6 +18,9 @@ typedef struct hl_writer {
 uint8_t *hl_put_room(hl_writer *w, size_t bytes);
 void hl_put_bytes(hl_writer *w, const void *data, size_t bytes);
 void hl_put_number(hl_writer *w, uint64_t number, size_t bytes);
+// Seven bits to a byte. A small model has more numbers in its nodes than it could spare 4 bytes
+// for.
+void hl_put_var(hl_writer *w, uint64_t number);
 void hl_put_real(hl_writer *w, float real);
 void hl_put_text(hl_writer *w, const char *text);
 void hl_put_dims(hl_writer *w, const hl_shape *shape);
@@ -44,8 +47,9 @@ uint8_t hl_take_u8(hl_reader *r);
 uint16_t hl_take_u16(hl_reader *r);
 uint32_t hl_take_u32(hl_reader *r);
 uint64_t hl_take_u64(hl_reader *r);
+uint32_t hl_take_var(hl_reader *r);
 float hl_take_real(hl_reader *r);
-// A u32 of at most `most`. `what` is a plural.
+// A var of at most `most`. `what` is a plural.
 uint32_t hl_take_count(hl_reader *r, uint32_t most, const char *what);
 // A u8 in which only the `known` bits are set.
 uint8_t hl_take_flags(hl_reader *r, uint8_t known);

@@ -79,7 +79,7 @@ static void put_tensor(hl_writer *w, const hl_tensor *tensor) {
 }
 
 void hl_put_pool(hl_writer *w, const hl_pool *pool) {
-    hl_put_number(w, pool->tensors.count, 4);
+    hl_put_var(w, pool->tensors.count);
     for (size_t i = 0; i < pool->tensors.count; i++)
         put_tensor(w, pool->tensors.items[i]);
 }

@@ -1,5 +1,6 @@
 // Every node goes through the builder, whose shape rules check its operands and parameters.
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "src/bundle/codes.h"
@@ -29,20 +30,46 @@ static hl_status take_ports(hl_reader *r, hl_bundle *bundle, hl_ports *ports, co
     return hl_ports_check_names(ports, r->err);
 }
 
-static hl_status take_origins(hl_reader *r, hl_graph *graph) {
-    for (uint32_t left = hl_take_count(r, HL_MOST_ORIGINS, "origins"); left > 0; left--) {
-        hl_name name, op;
-        hl_take_text(r, &name);
+static hl_status take_origin(hl_reader *r, hl_graph *graph) {
+    const uint32_t origin = (uint32_t)graph->origins.count, back = hl_take_var(r);
+    if (back > origin)
+        return hl_fail(r->err, HL_INVALID, "origin %u refers to one before the first", origin);
+    hl_name op, middle, name;
+    if (back == 0)
         hl_take_text(r, &op);
-        HL_TRY(r->status);
-        hl_graph_origin(graph, name.text, op.text);
-    }
+    else
+        snprintf(op.text, sizeof op.text, "%s", hl_origin_op(graph, origin - back));
+    const uint8_t head = hl_take_u8(r), tail = hl_take_u8(r);
+    hl_take_text(r, &middle);
     HL_TRY(r->status);
+    const char *before = origin > 0 ? hl_origin_name(graph, origin - 1) : "";
+    const char *like = back > 0 ? hl_origin_name(graph, origin - back) : "";
+    if (head > strlen(before) || tail > strlen(like) ||
+        snprintf(name.text, sizeof name.text, "%.*s%s%s", head, before, middle.text,
+                 like + strlen(like) - tail) > HL_LONGEST_NAME)
+        return hl_fail(r->err, HL_INVALID,
+                       "the name of origin %u takes more from others than they have, or is past "
+                       "the limit of %d bytes",
+                       origin, HL_LONGEST_NAME);
+    hl_graph_origin(graph, name.text, op.text);
     return hl_graph_status(graph, r->err);
 }
 
+static hl_status take_origins(hl_reader *r, hl_graph *graph) {
+    for (uint32_t left = hl_take_count(r, HL_MOST_ORIGINS, "origins"); left > 0; left--)
+        HL_TRY(take_origin(r, graph));
+    return r->status;
+}
+
+static hl_value take_operand(hl_reader *r, const hl_graph *graph) {
+    const uint32_t back = hl_take_var(r);
+    if (back == 0 || back > graph->nodes.count)
+        hl_reader_fail(r, HL_INVALID, "there is no node %u before it", back);
+    return (hl_value)graph->nodes.count - back;
+}
+
 static uint32_t take_index(hl_reader *r, size_t count, const char *what) {
-    const uint32_t index = hl_take_u32(r);
+    const uint32_t index = hl_take_var(r);
     if (index >= count)
         hl_reader_fail(r, HL_INVALID, "there is no %s %u", what, index);
     return index;
@@ -62,7 +89,7 @@ static void take_window(hl_reader *r, hl_wire_window *window) {
                               &window->dilations[axis], &window->before[axis],
                               &window->after[axis]};
         for (size_t i = 0; i < HL_COUNT(numbers); i++)
-            *numbers[i] = (int32_t)hl_take_u32(r);
+            *numbers[i] = (int32_t)hl_take_var(r);
     }
 }
 
@@ -89,7 +116,7 @@ static void take_field(const loader *l, const hl_file_op *op, hl_field field, hl
         node->axis = hl_take_u8(r);
         break;
     case HL_FIELD_NUMBER:
-        node->offset = hl_take_u32(r);
+        node->offset = hl_take_var(r);
         break;
     case HL_FIELD_REAL:
         node->real = hl_take_real(r);
@@ -101,7 +128,7 @@ static void take_field(const loader *l, const hl_file_op *op, hl_field field, hl
     case HL_FIELD_LAYOUT:
         hl_take_dims(r, &node->shape);
         for (uint32_t axis = 0; hl_reader_ok(r) && axis < node->shape.rank; axis++)
-            node->strides[axis] = hl_take_u32(r);
+            node->strides[axis] = hl_take_var(r);
         break;
     case HL_FIELD_WINDOW:
         take_window(r, &node->window);
@@ -139,7 +166,7 @@ static hl_status add_node(const loader *l, hl_node node) {
 static hl_status take_node(const loader *l) {
     hl_reader *r = l->reader;
     hl_graph *graph = l->bundle->graph;
-    const uint16_t code = hl_take_u16(r);
+    const uint32_t code = hl_take_var(r);
     const hl_file_op *op = hl_file_op_at(code);
     if (!op) {
         hl_reader_fail(r, code == 0 ? HL_INVALID : HL_UNSUPPORTED, "it uses the unknown op %u",
@@ -156,8 +183,7 @@ static hl_status take_node(const loader *l) {
         node.high = INFINITY;
     }
     for (uint32_t i = 0; i < HL_MAX_INPUTS; i++)
-        node.inputs[i] =
-            i < operands ? take_index(r, graph->nodes.count, "earlier node") : HL_NO_VALUE;
+        node.inputs[i] = i < operands ? take_operand(r, graph) : HL_NO_VALUE;
     for (size_t i = 0; i < HL_COUNT(op->fields); i++)
         take_field(l, op, op->fields[i], &node);
     HL_TRY(r->status);

@@ -14,7 +14,7 @@ enum { QUANTISED_THRESHOLD = 10, FLOAT_THRESHOLD = 30 };
 static void on_placed(void *context, const char *node, const char *op, const char *reason) {
     hl_comparison *job = context;
     job->quantised |= strstr(op, "uantizeLinear") || strstr(op, "QLinear") || strstr(op, "NBits");
-    job->is_compiled |= strcmp(op, "EPContext") == 0;
+    job->is_compiled |= strcmp(op, HL_CONTEXT_OP) == 0;
 }
 
 static int read_flags(hl_comparison *job) {
@@ -33,16 +33,26 @@ static int read_flags(hl_comparison *job) {
     return hl_read_shapes(arguments, &job->shapes);
 }
 
+// For sessions that are not the ones that the user is told about.
+static hl_options *hushed(const hl_options *options) {
+    hl_options *copy = hl_copy_options(options);
+    hl_options_set(copy, "report", "", NULL);
+    hl_options_set(copy, "dump_dir", "", NULL);
+    hl_options_set(copy, "log_level", "error", NULL);
+    return copy;
+}
+
 static int open_onnx(hl_comparison *job, const char *path) {
     const hl_onnx_observer observer = {.context = job, .place_only = true, .placed = on_placed};
-    hl_options *options = hl_quiet_options("hvx");
-    const int status = hl_session_open(&job->ort, path, options, &observer, &job->model);
-    hl_options_destroy(options);
-    if (status != HL_EXIT_OK || !job->is_compiled)
-        return status;
+    hl_options *options = hushed(job->arguments->options);
     hl_error why_not;
-    hl_model_close(&job->model);
-    return hl_try_import(&job->ort, path, &job->shapes, &job->model, &why_not);
+    int status = hl_session_open(&job->ort, path, options, &observer, &job->model);
+    if (status == HL_EXIT_OK && job->is_compiled) {
+        hl_model_close(&job->model);
+        status = hl_try_import(&job->ort, path, options, &job->shapes, &job->model, &why_not);
+    }
+    hl_options_destroy(options);
+    return status;
 }
 
 static int open_model(hl_comparison *job) {
@@ -92,16 +102,14 @@ static int measure(hl_comparison *job, const hl_report_file *file) {
     const hl_options *options = job->arguments->options;
     HL_CLI_TRY(open_model(job));
     HL_CLI_TRY(list_runs(job));
+    job->layers = hl_layers_create(job->model.bundle != NULL);
     if (job->runs.has_folder)
         hl_progress_enable(options);
     const bool wants_outputs = job->runs.has_folder || job->labels || job->is_compiled ||
                                *file->page || job->layer_runs < job->runs.count;
     if (!wants_outputs)
         return hl_compare_layers(job, options);
-    hl_options *quiet = hl_copy_options(options);
-    hl_options_set(quiet, "report", "", NULL);
-    hl_options_set(quiet, "dump_dir", "", NULL);
-    hl_options_set(quiet, "log_level", "error", NULL);
+    hl_options *quiet = hushed(options);
     const int status = job->layer_runs > 0 ? hl_compare_layers(job, quiet) : HL_EXIT_OK;
     hl_options_destroy(quiet);
     return status == HL_EXIT_OK ? hl_compare_outputs(job, options) : status;
@@ -123,7 +131,7 @@ static int compare(hl_comparison *job) {
 }
 
 static int run(const hl_arguments *arguments) {
-    hl_comparison job = {.arguments = arguments, .layers = hl_layers_create()};
+    hl_comparison job = {.arguments = arguments};
     const int status = compare(&job);
     hl_scores_destroy(job.scores);
     hl_model_close(&job.model);

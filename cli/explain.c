@@ -59,11 +59,11 @@ static int place_onnx(const char *path, const hl_options *options, const hl_shap
     ort->falls_back = NULL;
     // An EPContext model says more by the bundle that it holds.
     if (f->placed != 1 || f->declined != 0 ||
-        strcmp(hl_text_of(json_array_get(f->nodes, 0), "op"), "EPContext") != 0)
+        strcmp(hl_text_of(json_array_get(f->nodes, 0), "op"), HL_CONTEXT_OP) != 0)
         return HL_EXIT_OK;
     hl_error why_not;
     hl_model_close(model);
-    return hl_try_import(ort, path, shapes, model, &why_not);
+    return hl_try_import(ort, path, options, shapes, model, &why_not);
 }
 
 static int place(const hl_arguments *arguments, const hl_shapes *shapes, hl_placement *f) {

@@ -17,7 +17,7 @@ cd "$work"
 # The sandbox cannot start as root, and the page has no script.
 chromium --headless --no-sandbox --user-data-dir=profile --hide-scrollbars --disable-lcd-text \
     --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
-    --window-size=1200,1040 --screenshot=page.png report.html
+    --window-size=1200,1020 --screenshot=page.png report.html
 "$root/build/venv/bin/python" -c '
 import sys
 from PIL import Image

@@ -141,6 +141,26 @@ def test_the_layer_of_a_bundle_that_goes_wrong_is_named():
     assert result.stdout.endswith("The first layer below 10 dB is Conv 'last'.\n")
 
 
+def test_a_clamped_mask_is_no_error():
+    body = "[mask] m = Mul(hidden, huge) [sum] s = Add(x, m) [soft] y = Softmax(s)"
+    signature = "(float[4] x, float[4] hidden) => (float[4] y)"
+    model = write_model(signature, body, huge=np.float32(-3.4e38))
+    np.savez("1.npz", x=[1.0, 2, 3, 4], hidden=[0.0, 0, 0, 1])
+    run(CLI, "compile", model, "-o", "m.hxl", "--precision", "fp16")
+    found = answer("compare", "m.hxl", "1.npz", "--reference", model)
+    assert [layer["name"] for layer in found["layers"]] == ["mask", "sum", "soft"]
+    assert found["first_wrong"] is None
+
+
+@pytest.mark.full
+def test_layers_whose_axes_have_moved_are_not_called_wrong():
+    model, photo = MODELS / "yolo26n-small-cut.onnx", PHOTOS / "calibration/china.jpg"
+    run(HEXLIFT, "compile", model, "-o", "m.hxl", "--calibrate", PHOTOS / "calibration")
+    flags = "--reference", model, "--json"
+    found = json.loads(run(HEXLIFT, "compare", "m.hxl", photo, *flags).stdout)
+    assert found["route"] == "hvx" and len(found["layers"]) > 200
+
+
 def test_a_quantised_model_is_its_own_reference_on_a_folder():
     body = "q = QuantizeLinear(x, scale, zero) y = DequantizeLinear(q, scale, zero)"
     signature = "(float[3] x) => (float[3] y)"

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/formats/ndarray.h"
+
 typedef struct entry {
     char *name, *node, *op; // The last two are NULL until it is measured.
     float *expected;        // Between the reference's run and the model's.
     size_t count;
+    hl_dims dims; // Without the axes of size 1.
     bool paired;
     double signal, noise;
 } entry;
@@ -17,15 +20,18 @@ struct hl_layers {
     json_t *order;   // Indices of those that were measured.
     entry *entries;
     size_t count, capacity;
+    bool rewritten;
 };
 
-hl_layers *hl_layers_create(void) {
+hl_layers *hl_layers_create(bool rewritten) {
     hl_layers *layers = hl_allocate(1, sizeof *layers);
-    *layers = (hl_layers){.by_name = json_object(), .order = json_array()};
+    *layers = (hl_layers){.by_name = json_object(), .order = json_array(), .rewritten = rewritten};
     return layers;
 }
 
 void hl_layers_destroy(hl_layers *layers) {
+    if (!layers)
+        return;
     for (size_t i = 0; i < layers->count; i++) {
         free(layers->entries[i].name);
         free(layers->entries[i].node);
@@ -51,17 +57,33 @@ static entry *find_or_add(hl_layers *layers, const char *name) {
     return &layers->entries[layers->count++];
 }
 
+static hl_dims long_axes(const hl_onnx_layer *layer) {
+    hl_dims dims = {0};
+    for (uint32_t i = 0; i < layer->rank && dims.rank < HL_MAX_RANK; i++)
+        if (layer->dims[i] != 1)
+            dims.sizes[dims.rank++] = layer->dims[i];
+    return dims;
+}
+
 void hl_layers_expect(hl_layers *layers, const hl_onnx_layer *reference) {
     entry *e = find_or_add(layers, reference->name);
     e->count = reference->count;
+    e->dims = long_axes(reference);
     e->expected = hl_reallocate(e->expected, e->count, sizeof(float));
     if (e->count > 0)
         memcpy(e->expected, reference->data, e->count * sizeof(float));
 }
 
-static void accumulate(entry *e, const float *data) {
+// The quantiser makes a mask's huge negative number about -10000, which hides a score as well.
+static bool is_clamped_mask(double want, double got) {
+    return want < -60000 && got > -30000 && got < -5000;
+}
+
+static void accumulate(entry *e, const float *data, bool rewritten) {
     for (size_t i = 0; i < e->count; i++) {
         const double want = e->expected[i], got = data[i];
+        if (rewritten && is_clamped_mask(want, got))
+            continue;
         if (isfinite(want) && isfinite(got)) {
             e->signal += want * want;
             e->noise += (got - want) * (got - want);
@@ -79,8 +101,10 @@ void hl_layers_measure(hl_layers *layers, const hl_onnx_layer *layer) {
         e->op = hl_format("%s", layer->op);
         json_array_append_new(layers->order, json_integer(e - layers->entries));
     }
-    if (e->expected && e->count == layer->count)
-        accumulate(e, layer->data);
+    const hl_dims dims = long_axes(layer);
+    if (e->expected && e->count == layer->count &&
+        (!layers->rewritten || hl_dims_match(&e->dims, &dims)))
+        accumulate(e, layer->data, layers->rewritten);
     free(e->expected);
     e->expected = NULL;
 }

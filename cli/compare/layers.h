@@ -8,8 +8,10 @@
 
 typedef struct hl_layers hl_layers;
 
-hl_layers *hl_layers_create(void);
-void hl_layers_destroy(hl_layers *layers);
+// A bundle has been `rewritten`: its masks are clamped, and a layer of another shape has its axes
+// in another order.
+hl_layers *hl_layers_create(bool rewritten);
+void hl_layers_destroy(hl_layers *layers); // Accepts NULL.
 
 void hl_layers_expect(hl_layers *layers, const hl_onnx_layer *reference);
 void hl_layers_measure(hl_layers *layers, const hl_onnx_layer *layer);

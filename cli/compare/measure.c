@@ -141,6 +141,8 @@ static hl_onnx_layer layer_of(const hl_model *model, const json_t *ops, const hl
     return (hl_onnx_layer){.name = name,
                            .node = name,
                            .op = hl_text_of(ops, name),
+                           .rank = (uint32_t)outputs[index].dims.rank,
+                           .dims = outputs[index].dims.sizes,
                            .count = outputs[index].count,
                            .data = outputs[index].data};
 }

@@ -49,7 +49,7 @@ static int size_as_one_batch(hl_model *model) {
 static int import(hl_compilation *job, const hl_ort *ort) {
     hl_model *model = &job->model;
     hl_error why_not = {""};
-    HL_CLI_TRY(hl_try_import(ort, job->source, &job->shapes, model, &why_not));
+    HL_CLI_TRY(hl_try_import(ort, job->source, NULL, &job->shapes, model, &why_not));
     if (model->bundle)
         return HL_EXIT_OK;
     bool fixed = true;

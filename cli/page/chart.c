@@ -5,10 +5,10 @@
 #include <string.h>
 
 // In the SVG's own units, which are about pixels.
-enum { WIDTH = 800, LEFT = 56, TOP = 8, PLOT_HEIGHT = 130, NAMES_HEIGHT = 76, NUMBERS_HEIGHT = 22 };
+enum { WIDTH = 800, LEFT = 56, TOP = 8, PLOT_HEIGHT = 124, NAMES_HEIGHT = 90, NUMBERS_HEIGHT = 22 };
 enum { STRIP_HEIGHT = 22, WIDEST_SLOT = 48 };
 // Up to this many columns have their names under them, and more have their positions.
-enum { MOST_NAMED = 48, NAME_CHARACTERS = 16, RANKED = 7 };
+enum { MOST_NAMED = 50, NAME_CHARACTERS = 16, CHARACTER_WIDTH = 6, RANKED = 7 };
 
 typedef struct axis {
     double least, most, step;
@@ -55,7 +55,10 @@ typedef struct box {
     double x, y, width, height;
 } box;
 
+// However many there are, each is wide enough to be seen.
 static void draw_column(FILE *out, const hl_column *column, box b, const char *value) {
+    b.width = fmax(b.width, column->stands_out ? 3 : 1.25);
+    b.x = fmin(b.x, WIDTH - b.width);
     hl_html(out, "<rect class=\"@\"", column->style);
     fprintf(out, " x=\"%.2f\" y=\"%.1f\" width=\"%.2f\" height=\"%.1f\">", b.x, b.y, b.width,
             b.height);
@@ -65,7 +68,8 @@ static void draw_column(FILE *out, const hl_column *column, box b, const char *v
 // Exporters begin names alike, so a long one keeps its end.
 static void draw_name(FILE *out, const char *name, double x) {
     const char *start = name + strlen(name);
-    for (int kept = 0; start > name && kept < NAME_CHARACTERS;)
+    const double room = fmin(NAME_CHARACTERS, x / CHARACTER_WIDTH - 1);
+    for (int kept = 0; start > name && kept < room;)
         kept += (*--start & 0xc0) != 0x80;
     fprintf(out, "<text transform=\"translate(%.1f %d)rotate(-40)\" text-anchor=\"end\">%s", x + 3,
             TOP + PLOT_HEIGHT + 11, start > name ? "&hellip;" : "");
@@ -112,18 +116,19 @@ void hl_draw_chart(FILE *out, const hl_chart *chart) {
     fprintf(out, " viewBox=\"0 0 %d %d\">\n", WIDTH,
             TOP + PLOT_HEIGHT + (chart->count <= MOST_NAMED ? NAMES_HEIGHT : NUMBERS_HEIGHT));
     draw_grid(out, &a);
-    for (size_t i = 0; i < chart->count; i++) {
-        const hl_column *column = &chart->columns[i];
-        const double end = y_of(&a, column->value), zero = y_of(&a, 0);
-        const double height = fmax(fabs(end - zero), 1);
-        // However many there are, each is wide enough to be seen.
-        draw_column(out, column,
-                    (box){LEFT + (double)i * slot + gap / 2, end > zero ? zero : zero - height,
-                          fmax(slot - gap, 1), height},
-                    chart->describe(column->value).text);
-    }
+    for (int on_top = 0; on_top < 2; on_top++)
+        for (size_t i = 0; i < chart->count; i++) {
+            const hl_column *column = &chart->columns[i];
+            const double end = y_of(&a, column->value), zero = y_of(&a, 0);
+            const double height = fmax(fabs(end - zero), 1);
+            if (column->stands_out == on_top)
+                draw_column(out, column,
+                            (box){LEFT + (double)i * slot + gap / 2,
+                                  end > zero ? zero : zero - height, slot - gap, height},
+                            chart->describe(column->value).text);
+        }
     if (!isnan(chart->threshold))
-        draw_line(out, "wrong", y_of(&a, chart->threshold));
+        draw_line(out, "threshold", y_of(&a, chart->threshold));
     draw_captions(out, chart, slot);
     fputs("</svg>", out);
     list_extremes(out, chart);
@@ -134,8 +139,10 @@ void hl_draw_strip(FILE *out, const hl_chart *chart) {
     const double slot = (double)WIDTH / (double)chart->count, gap = slot >= 4 ? 1 : 0;
     hl_html(out, "<svg role=\"img\" aria-label=\"@\" preserveAspectRatio=\"none\"", chart->label);
     fprintf(out, " height=\"%d\" viewBox=\"0 0 %d 1\">\n", STRIP_HEIGHT, WIDTH);
-    for (size_t i = 0; i < chart->count; i++)
-        draw_column(out, &chart->columns[i], (box){(double)i * slot, 0, fmax(slot - gap, 1), 1},
-                    chart->columns[i].style);
+    for (int on_top = 0; on_top < 2; on_top++)
+        for (size_t i = 0; i < chart->count; i++)
+            if (chart->columns[i].stands_out == on_top)
+                draw_column(out, &chart->columns[i], (box){(double)i * slot, 0, slot - gap, 1},
+                            chart->columns[i].style);
     fputs("</svg>\n", out);
 }

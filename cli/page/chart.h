@@ -8,6 +8,7 @@ typedef struct hl_column {
     const char *name, *op;
     const char *style; // A class of the style sheet, for its colour.
     double value;      // An infinite one reaches the edge of the chart.
+    bool stands_out;   // It is drawn over its neighbours, if they crowd it.
 } hl_column;
 
 typedef struct hl_chart {

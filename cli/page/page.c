@@ -58,13 +58,14 @@ static void write_figures(FILE *out, const hl_page *page) {
     if (runs > 0 && hl_count_of(totals, "packets") > 0)
         write_figure(out, "Packets a run",
                      hl_shortened(hl_number_of(totals, "packets") / runs).text, "not cycles");
-    if (runs > 0)
+    if (runs > 0 && hl_count_of(totals, "macs") > 0)
         write_figure(out, "MACs a run", hl_shortened(hl_number_of(totals, "macs") / runs).text, "");
     fputs("</dl>\n", out);
 }
 
 static hl_column column_of(const json_t *item, const char *style, double value) {
-    return (hl_column){hl_text_of(item, "name"), hl_text_of(item, "op"), style, value};
+    return (hl_column){hl_text_of(item, "name"), hl_text_of(item, "op"), style, value,
+                       strcmp(style, "wrong") == 0 || *hl_text_of(item, "reason")};
 }
 
 static void write_placement(FILE *out, const json_t *report, hl_column *columns) {
@@ -131,10 +132,12 @@ static bool write_work(FILE *out, const json_t *report, const char *key, hl_char
 
 static void write_errors(FILE *out, const hl_page *page, hl_column *columns) {
     size_t count = 0;
+    bool any_exact = false;
     for (size_t i = 0; i < json_array_size(page->layers); i++) {
         const json_t *layer = json_array_get(page->layers, i);
         const double sqnr = hl_sqnr_of(layer);
         const char *style = sqnr < page->threshold ? "wrong" : sqnr == INFINITY ? "exact" : "good";
+        any_exact |= sqnr == INFINITY;
         if (!isnan(sqnr))
             columns[count++] = column_of(layer, style, sqnr);
     }
@@ -145,7 +148,7 @@ static void write_errors(FILE *out, const hl_page *page, hl_column *columns) {
           out);
     if (!isnan(page->threshold))
         fprintf(out, " A layer below the dashed line, at %g dB, is wrong.", page->threshold);
-    fputs("</p>\n", out);
+    fputs(any_exact ? " A grey one is exact.</p>\n" : "</p>\n", out);
     hl_draw_chart(out, &(hl_chart){"SQNR per layer", columns, count, hl_decibels, page->threshold,
                                    true, "Lowest SQNR"});
     fputs("</section>\n", out);

@@ -86,7 +86,7 @@ HL_API hl_status hl_bundle_explain(const hl_bundle *bundle, const hl_options *op
                                    hl_fallback_fn *falls_back, void *context, hl_error *err);
 
 // Makes a copy whose outputs are the results of its nodes: dequantised, as HL_F32, by the nodes'
-// names and in their order. Axes are in the order that the node works in, which quantising keeps. A
+// names and in their order. Axes are in the order that the node works in. A
 // node is left out if it only moves data, or if showing it would keep an op from using integers.
 HL_API hl_status hl_bundle_expose_layers(const hl_bundle *bundle, hl_bundle **out_bundle,
                                          hl_error *err);

@@ -68,9 +68,12 @@ static void draw_column(FILE *out, const hl_column *column, box b, const char *v
 // Exporters begin names alike, so a long one keeps its end.
 static void draw_name(FILE *out, const char *name, double x) {
     const char *start = name + strlen(name);
-    const double room = fmin(NAME_CHARACTERS, x / CHARACTER_WIDTH - 1);
-    for (int kept = 0; start > name && kept < room;)
-        kept += (*--start & 0xc0) != 0x80;
+    const double room = fmin(NAME_CHARACTERS, x / CHARACTER_WIDTH - 2);
+    for (int used = 0; start > name && used < room;) {
+        const unsigned char c = (unsigned char)*--start;
+        if ((c & 0xc0) != 0x80) // What is not plain ASCII may be twice as wide.
+            used += c < ' ' || c > '~' ? 2 : 1;
+    }
     fprintf(out, "<text transform=\"translate(%.1f %d)rotate(-40)\" text-anchor=\"end\">%s", x + 3,
             TOP + PLOT_HEIGHT + 11, start > name ? "&hellip;" : "");
     hl_html(out, "@</text>\n", start);

@@ -12,13 +12,18 @@ add_executable(run_on_host helpers/run_on_host.c)
 target_link_libraries(run_on_host PRIVATE hexlift_objects)
 
 # Users of llama.cpp's and ggml's own interfaces.
-foreach(name ggml_outliers llama_logits)
-    add_executable(${name} helpers/${name}.c)
+foreach(name ggml_outliers llama_logits llama_logits_plain)
+    string(REPLACE _plain "" source ${name})
+    add_executable(${name} helpers/${source}.c)
     target_include_directories(${name} SYSTEM PRIVATE ${HEXLIFT_GGML_SOURCE}/include ${HEXLIFT_GGML_SOURCE}/../include)
     target_link_directories(${name} PRIVATE ${HEXLIFT_HOSTS})
     target_link_libraries(${name} PRIVATE llama ggml ggml-base m)
     target_compile_definitions(${name} PRIVATE HOSTS="${HEXLIFT_HOSTS}")
 endforeach()
+
+# QNN's compiler is several times slower on ASan's allocator.
+target_compile_options(llama_logits_plain PRIVATE -fno-sanitize=all)
+target_link_options(llama_logits_plain PRIVATE -fno-sanitize=all)
 
 # It is preloaded into llama.cpp, which has no sanitizers.
 add_library(other_ggml MODULE helpers/other_ggml.c)

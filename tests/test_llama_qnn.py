@@ -22,10 +22,10 @@ def tiny():
     return tiny_llama.write("tiny.gguf")
 
 
-def run_on_qnn(*command, **options):
+def run_on_qnn(*command, plugin=PLUGIN, **options):
     options = {"route": "qnn", "report": "report.json"} | options
     variables = {f"HEXLIFT_{name.upper()}": value for name, value in options.items()}
-    result = run(*command, GGML_BACKEND_PATH=PLUGIN, **variables)
+    result = run(*command, GGML_BACKEND_PATH=plugin, **variables)
     result.report = json.loads(Path("report.json").read_text())
     result.totals = result.report["totals"]
     assert (result.report["route"], result.report["emulated"]) == ("qnn", True)
@@ -33,11 +33,13 @@ def run_on_qnn(*command, **options):
     return result
 
 
-def compare(path, tokens, *flags, attention="on", **options):
+def compare(path, tokens, *flags, attention="on", sanitized=False, **options):
     """A prompt, then single tokens. Checks the logits of each part, and gives the report."""
-    command = [SANITIZED / "bin/llama_logits", "-p", PROMPT, *flags, path, PROMPT + tokens, 1]
+    program = SANITIZED / ("bin/llama_logits" if sanitized else "bin/llama_logits_plain")
+    plugin = SANITIZED / "lib/libggml-hexlift.so" if sanitized else PLUGIN
+    command = [program, "-p", PROMPT, *flags, path, PROMPT + tokens, 1]
     run(*command, attention, "cpu")
-    result = run_on_qnn(*command, attention, "qnn", **options)
+    result = run_on_qnn(*command, attention, "qnn", plugin=plugin, **options)
     width = len(tiny_llama.TOKENS) if path == "tiny.gguf" else 49152
     cpu, qnn = (np.fromfile(name, np.float32).reshape(-1, width) for name in ("cpu", "qnn"))
     steps = len(cpu) * tokens // (PROMPT + tokens)
@@ -81,7 +83,9 @@ def test_positions_that_fp16_cannot_count(position, frequency_factors):
 
 @pytest.mark.parametrize("attention", ["on", "off"])
 def test_sequences_with_large_caches_of_their_own(tiny, attention):
-    report = compare(tiny, 2, "-s", 2, "-c", 4096, attention=attention)
+    report = compare(
+        tiny, 2, "-s", 2, "-c", 4096, attention=attention, sanitized=attention == "off"
+    )
     assert not_on_qnn(report) == [] and report["totals"]["qnn_runs"] == 1 + 2
 
 

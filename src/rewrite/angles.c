@@ -26,10 +26,10 @@ static hl_value make_table(hl_graph *graph, double (*function)(double), const fl
     float *numbers = hl_zeroed((size_t)hl_shape_elements(&shape), sizeof *numbers), *at = numbers;
     if (!numbers)
         return hl_graph_settle(graph, hl_fail_memory(&graph->error), HL_NO_VALUE);
-    for (int digit = 0; digit < DIGITS; digit++)
+    for (int64_t digit = 0, unit = 1; digit < DIGITS; digit++, unit *= BASE)
         for (int value = 1 - BASE; value < BASE; value++)
             for (int64_t i = 0; i < count; i++)
-                *at++ = (float)function(value * pow(BASE, digit) * frequencies[i]);
+                *at++ = (float)function((double)(value * unit) * frequencies[i]);
     const hl_value table = hl_graph_constant(graph, &shape, numbers);
     free(numbers);
     return table;

@@ -84,9 +84,9 @@ def main() -> int:
     print(f"\n{'Model':24} Theirs, s Ours, s Ratio Cached, s  Gain Theirs, MB Ours, MB  Ratio")
     results = [print_model(name, arguments.repeats) for name in arguments.names]
     print(
-        f"\nSeconds are the CPU's, to create a session for an SM8750 in a fresh process: the best of"
-        f" {arguments.repeats}.\nOurs should take at most {MOST_COMPILE_RATIO} times as long, with a"
-        f" context at most {MOST_CONTEXT_RATIO} times as large, and\nstart at least"
+        "\nSeconds are the CPU's, to create a session for an SM8750 in a fresh process: the best"
+        f" of {arguments.repeats}.\nOurs should take at most {MOST_COMPILE_RATIO} times as long,"
+        f" with a context at most {MOST_CONTEXT_RATIO} times as large, and\nstart at least"
         f" {LEAST_CACHE_GAIN} times faster from the cache. Simulated: nothing ran on a real chip."
     )
     return int(not all(results))

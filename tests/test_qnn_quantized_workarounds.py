@@ -67,12 +67,10 @@ def another_scale(g):
     g.add("QuantizeLinear", g.add("Neg", x), *BYTES)
 
 
-def concat_of_a_slice(g):
-    x = g.add("Transpose", coded(g, (f32(0.0104), np.uint8(182)), 2, 8, 4, 6), perm=[3, 2, 0, 1])
-    x = g.add("Slice", recoded(g, x, (f32(0.0104), np.uint8(182))), [1], [9], [2])
-    x, result = recoded(g, x, (f32(0.0104), np.uint8(182))), (f32(0.0102), np.uint8(186))
-    y = g.add("Concat", x, recoded(g, g.add("Relu", x), result), x, axis=1)
-    g.add("QuantizeLinear", y, *result)
+def concat_of_a_reshape(g):
+    source, result = (f32(0.0104), np.uint8(182)), (f32(0.0102), np.uint8(186))
+    x = recoded(g, g.add("Reshape", coded(g, source, 6, 4, 8), [6, 4, 1, 8]), source)
+    g.add("QuantizeLinear", g.add("Concat", x, coded(g, result, 6, 4, 1, 8), x, axis=1), *result)
 
 
 def widened_input(g):
@@ -125,7 +123,7 @@ RARE = [
     Workaround("quantised gemm with a beta of 0", "refused", gemm((5,), beta=0.0), atol=1),
     Workaround("a bias with its own scale", "wrong", bias_with_its_own_scale, atol=1),
     Workaround("the same integers with another scale", "wrong", another_scale, atol=1),
-    Workaround("a concat that changes the scale", "wrong", concat_of_a_slice, atol=1),
+    Workaround("a concat that changes the scale", "wrong", concat_of_a_reshape, atol=1),
     Workaround(
         "a dilated transposed convolution",
         "refused",

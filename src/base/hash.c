@@ -21,7 +21,8 @@ uint64_t hl_hash(uint64_t seed, const void *data, size_t bytes) {
     size_t at = 0;
     if (bytes >= LONG_INPUT) { // Four chains keep the multiplier busy.
         uint64_t lanes[4] = {hash, ~hash, hash + 1, ~hash - 1}, words[4];
-        for (; bytes - at >= sizeof words; at += sizeof words) {
+        const size_t step = sizeof words;
+        for (; bytes - at >= step; at += step) {
             memcpy(words, (const char *)data + at, sizeof words);
             lanes[0] = mix(lanes[0], words[0]);
             lanes[1] = mix(lanes[1], words[1]);

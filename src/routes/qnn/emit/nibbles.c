@@ -46,7 +46,7 @@ static qn_id add_zeros(qn_emitter *e, qn_spread zeros, const qn_blocks *w, int l
     const int64_t blocks = w->depth / w->block;
     if (qn_node_at(e, zeros.base).op == HL_OP_CONSTANT || least < 0) {
         const qn_range range = qn_constant_range(e, zeros.base);
-        if (range.low == range.high && range.low - least == USUAL_ZERO)
+        if (range.low == range.high && range.low == (double)(least + USUAL_ZERO))
             return 0;
     }
     qn_spread_thin(&zeros, w->block);

@@ -69,7 +69,8 @@ static qn_id pad_with_zeros(qn_emitter *e, qn_id x, const hl_node *pool, int axi
     hl_node padded = *pool;
     hl_wire_window single = *w;
     single.sizes[axis] = single.strides[axis] = 1;
-    padded.shape.dims[1 + axis] = qn_form_of(e, x).dims[1 + axis] + w->before[axis] + w->after[axis];
+    padded.shape.dims[1 + axis] =
+        qn_form_of(e, x).dims[1 + axis] + w->before[axis] + w->after[axis];
     w->before[axis] = w->after[axis] = 0;
     return lay_out_taps(e, x, &padded, axis, &single);
 }
@@ -86,10 +87,10 @@ static qn_id add_pool(qn_emitter *e, const hl_node *pool, qn_id x, bool with_pad
             w.after[axis] >= w.sizes[axis])
             x = lay_out_taps(e, x, pool, axis, &w);
     for (int axis = 0; with_padding && !is_plain_three_by_three(e, pool) && axis < 2; axis++)
- if (w.before[axis] + w.after[axis] > 0)
- x = pad_with_zeros(e, x, pool, axis, &w);
+        if (w.before[axis] + w.after[axis] > 0)
+            x = pad_with_zeros(e, x, pool, axis, &w);
     qn_node node = {pool->kind == HL_GREATEST ? QN_NHWC "MaxPool" : QN_NHWC "AveragePool",
- .inputs = {x},
+                    .inputs = {x},
                     {qn_pair("kernel_shape", w.sizes), qn_pair("strides", w.strides), qn_pads(&w)}};
     if (with_padding)
         node.attributes[3] = qn_int("count_include_pad", 1);

@@ -49,7 +49,7 @@ static qn_id emit_cast(qn_emitter *e, const hl_node *node) {
 }
 
 // Concat, select, min and max. Their operands from `first` on are given the result's coding, as
-// QNN's Concat sometimes leaves out the change of scale.
+// QNN's Concat leaves out the change of scale after a reshape.
 static qn_id emit_choice(qn_emitter *e, const hl_node *node, int first, qn_node choice) {
     const qn_coding shared = shared_coding(e, node, first);
     const bool wants_one = e->codings[e->at].demand == QN_WANTS_ONE;

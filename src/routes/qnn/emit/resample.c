@@ -27,6 +27,8 @@ static bool is_linear_at(double at, const int32_t *sources, const float *weights
 static uint32_t linear_mappings(const qn_emitter *e, const hl_node *node) {
     const hl_tensor *sources = hl_constant_tensor(e->graph, node->inputs[1]);
     const hl_tensor *weights = hl_constant_tensor(e->graph, node->inputs[2]);
+    if (!sources || !weights)
+        return 0;
     const int64_t to = sources->shape.dims[0], taps = sources->shape.dims[1];
     const int64_t from = qn_node_at(e, node->inputs[0]).shape.dims[node->axis];
     uint32_t found = 0;

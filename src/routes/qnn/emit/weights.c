@@ -5,10 +5,9 @@
 
 #define NONE HL_NO_VALUE
 
-enum {
-    FIRST_WITH_WIDE_WEIGHTS = 73, // The Hexagon version from which weights may have 16 bits.
-    GREATEST_BIAS = 1 << 30,      // In steps, which leaves room for the sum that it is added to.
-};
+#define GREATEST_BIAS 0x1p30 // In steps, which leaves room for the sum that it is added to.
+
+enum { FIRST_WITH_WIDE_WEIGHTS = 73 }; // The Hexagon version from which they may have 16 bits.
 
 // Constant weights as integers.
 typedef struct weights {
@@ -113,7 +112,7 @@ static weights wide_weights(qn_emitter *e, const hl_node *node, hl_value bias, f
     if (bias != NONE) {
         const hl_value size = hl_graph_unary(graph, HL_ABS, bias);
         w.scales = hl_graph_binary(graph, HL_MAX, w.scales,
-                                   with_number(e, HL_DIV, size, (double)x_scale * GREATEST_BIAS));
+                                   with_number(e, HL_DIV, size, x_scale * GREATEST_BIAS));
     }
     return w;
 }
@@ -128,8 +127,9 @@ static qn_id add_dequantization(qn_emitter *e, qn_id codes, hl_value scales, int
     const hl_value number = hl_graph_scalar(e->graph, qn_host_type(type), 1, zero);
     const qn_id zeros = qn_constant(e, form, hl_graph_expand(e->graph, number, &count),
                                     type == QN_I4 ? qn_fill_nibbles : NULL);
-    return qn_add_plain(e, qn_retyped(e, codes, QN_F32),
-                        (qn_node){"DequantizeLinear", .inputs = {codes, scale, zeros}, {qn_int("axis", 0)}});
+    return qn_add_plain(
+        e, qn_retyped(e, codes, QN_F32),
+        (qn_node){"DequantizeLinear", .inputs = {codes, scale, zeros}, {qn_int("axis", 0)}});
 }
 
 static qn_id add_weights(qn_emitter *e, const hl_node *node, const weights *w) {
@@ -198,7 +198,8 @@ static bool choose_weights(qn_emitter *e, const hl_node *node, hl_value bias, we
 // At 16 bits, QNN gives rubbish for an output to which a step of each operand adds less than 2^-24
 // of a step, as in a channel that training has switched off. Wide weights have 8 bits more.
 static double least_scale(const qn_emitter *e, const qn_product *p, const weights *w) {
-    return (w->form.type == QN_I16 ? 0x1p-31 : 0x1p-23) * p->made.quant.scale / qn_form_of(e, p->x).quant.scale;
+    return (w->form.type == QN_I16 ? 0x1p-31 : 0x1p-23) * p->made.quant.scale /
+           qn_form_of(e, p->x).quant.scale;
 }
 
 static bool code_with_constant(qn_emitter *e, const hl_node *node, qn_product *p) {

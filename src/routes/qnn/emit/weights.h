@@ -40,7 +40,7 @@ qn_id qn_add_block_matmul(qn_emitter *e, qn_id x, const qn_blocks *w);
 
 // --- weights.c ---
 
-#define QN_INEXACT_SUMS \
+#define QN_INEXACT_SUMS                                                                      \
     "QNN rounds the sums of integer products, which here must be exact; quantise the model " \
     "statically, so that a QuantizeLinear follows"
 

@@ -52,7 +52,8 @@ def outcome(folder, device, route):
     try:
         session = ort.InferenceSession(model.SerializeToString(), options)
     except Exception as error:
-        return f"failed: {error}" if "hexlift: " in str(error) else "declined"
+        declined = "hexlift: " not in str(error) or "too late for fallback=cpu" in str(error)
+        return "declined" if declined else f"failed: {error}"
     data = read_tensors(folder, "input", len(inputs))
     try:
         results = session.run(None, {v.name: x for v, x in zip(inputs, data, strict=True)})

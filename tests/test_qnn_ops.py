@@ -160,6 +160,21 @@ def test_dynamic_quantisation_is_left_to_hvx():
     assert report["nodes"][0]["route"] == "hvx" and "fixed scales" in report["nodes"][0]["reason"]
 
 
+@pytest.mark.parametrize(
+    ("op", "x", "expected"),
+    [
+        ("QuantizeLinear", np.float32([2, -6]), [32768, 32764]),
+        ("DequantizeLinear", np.uint16([32768, 32764]), [2, -6]),
+    ],
+)
+def test_16_bits_with_a_scale_that_is_an_input_are_left_to_hvx(op, x, expected):
+    g = Graph()
+    g.add(op, g.input(x), g.input(np.float32(2)), np.uint16(32767))
+    (y,), report = run_ours(g.model(), g.feeds)
+    assert y.tolist() == expected
+    assert "one constant scale" in report["nodes"][0]["reason"]
+
+
 def test_a_large_running_sum_is_left_to_hvx():
     g = Graph()
     g.add("CumSum", g.input(np.ones((7, 40000), "i4")), np.int64(1))

@@ -46,9 +46,31 @@ static qn_id floats_of_integers(qn_emitter *e, hl_value value) {
     return qn_convert(e, fits ? x.tensor : qn_clip(e, x.tensor, -65536, 65536), floats);
 }
 
+static bool has_16_bits(hl_type type) {
+    return type == HL_U16 || type == HL_I16;
+}
+
+// Whether the node is the step of a spelled-out quantisation, or dequantisation, at which codes of
+// 16 bits are floats. Front ends spell one out if it has many scales, or one that is an input.
+static bool has_codes_as_floats(const qn_emitter *e, const hl_node *node) {
+    hl_node x = qn_node_at(e, node->inputs[0]);
+    if (node->op == HL_OP_BINARY)
+        return node->kind == HL_SUB && x.op == HL_OP_CAST && !x.is_constant &&
+               !hl_is_quantized(&x) && has_16_bits(type_of(e, x.inputs[0]));
+    if (x.op == HL_OP_BINARY && x.kind == HL_ADD)
+        x = qn_node_at(e, x.inputs[0]);
+    return has_16_bits(node->shape.type) && x.op == HL_OP_UNARY && x.kind == HL_ROUND;
+}
+
+static void check_codes(qn_emitter *e, const hl_node *node) {
+    if (e->target->floats == QN_F16 && has_codes_as_floats(e, node))
+        qn_decline(e, "FP16 cannot hold codes of 16 bits; give the tensor one constant scale");
+}
+
 qn_id qn_emit_cast(qn_emitter *e, const hl_node *node) {
     const hl_value x = node->inputs[0];
     const hl_type from = type_of(e, x), to = node->shape.type;
+    check_codes(e, node);
     if (hl_is_blocked(to))
         return qn_decline(e, "QNN cannot make blocks of %s; keep this tensor in f16",
                           hl_type_name(to));
@@ -148,6 +170,7 @@ static qn_id operand_of(qn_emitter *e, const hl_node *node, int input) {
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     const qn_id a = operand_of(e, node, 0), b = operand_of(e, node, 1);
     double exponent;
+    check_codes(e, node);
     switch (node->kind) {
     case HL_ADD:
     case HL_SUB:

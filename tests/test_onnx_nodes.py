@@ -25,7 +25,8 @@ BEYOND_FP16 = {
 
 def count_outcomes(*arguments, excused=(), **variables):
     lines = run(sys.executable, RUNNER, *arguments, **variables).stdout.splitlines()
-    outcomes = dict(map(json.loads, lines))
+    # QNN's simulator prints a line of its own.
+    outcomes = dict(json.loads(line) for line in lines if line.startswith("["))
     faults = {name: o for name, o in outcomes.items() if o.startswith(("wrong", "failed"))}
     assert faults == {name: "wrong" for name in excused if name in faults}
     return Counter(outcomes.values())
@@ -56,5 +57,6 @@ def test_a_sample_of_node_tests_on_qnn():
 @pytest.mark.full
 def test_node_tests_on_qnn():
     counts = count_outcomes(PROVIDER, "qnn", excused=BEYOND_FP16)
-    assert counts["right"] >= 1240
+    assert counts["right"] >= 1204
+    assert counts["right"] + counts["right, with no work"] >= 1278
     assert counts["wrong"] == len(BEYOND_FP16)

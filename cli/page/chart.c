@@ -5,10 +5,12 @@
 #include <string.h>
 
 // In the SVG's own units, which are about pixels.
-enum { WIDTH = 800, LEFT = 56, TOP = 8, PLOT_HEIGHT = 124, NAMES_HEIGHT = 90, NUMBERS_HEIGHT = 22 };
-enum { STRIP_HEIGHT = 22, WIDEST_SLOT = 48 };
+static const int WIDTH = 800, LEFT = 56, TOP = 8, PLOT_HEIGHT = 124, NAMES_HEIGHT = 90,
+                 NUMBERS_HEIGHT = 22;
+static const int STRIP_HEIGHT = 22, WIDEST_SLOT = 48;
 // Up to this many columns have their names under them, and more have their positions.
-enum { MOST_NAMED = 50, NAME_CHARACTERS = 16, CHARACTER_WIDTH = 6, RANKED = 7 };
+static const size_t MOST_NAMED = 50, RANKED = 7;
+static const int NAME_CHARACTERS = 16, CHARACTER_WIDTH = 6;
 
 typedef struct axis {
     double least, most, step;

@@ -11,7 +11,7 @@ from programs import PROVIDER, SANITIZED, run
 
 RUNNER = Path(__file__).with_name("onnx_nodes.py")
 
-# Their inputs or results are numbers that FP16 cannot hold. docs/qnn.md says which.
+# Their inputs or results are numbers that FP16 cannot hold. docs/qnn-ops.md says which.
 BEYOND_FP16 = {
     "test_tan",
     "test_reduce_prod_default_axes_keepdims_example",

@@ -1,5 +1,6 @@
 #include "src/routes/qnn/ort/errors.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,10 +65,23 @@ static const struct cause {
      "check that the skel is a real file of the same release, or install a newer onnxruntime-qnn"},
 };
 
-static _Thread_local qn_transcript *listener;
+// A _Thread_local would make the library depend on the dynamic loader.
+static pthread_key_t listener_key;
+static bool has_listener_key;
+
+static void make_listener_key(void) {
+    has_listener_key = pthread_key_create(&listener_key, NULL) == 0;
+}
+
+static bool can_listen(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_listener_key);
+    return has_listener_key;
+}
 
 void qn_listen(qn_transcript *transcript) {
-    listener = transcript;
+    if (can_listen())
+        pthread_setspecific(listener_key, transcript);
 }
 
 static const char *after(const char *text, const char *mark) {
@@ -82,7 +96,7 @@ static void keep_first(char *line, size_t bytes, const char *text) {
 
 void qn_hear(void *unused, OrtLoggingLevel severity, const char *category, const char *id,
              const char *location, const char *message) {
-    qn_transcript *t = listener;
+    qn_transcript *t = can_listen() ? pthread_getspecific(listener_key) : NULL;
     if (!t)
         return;
     hl_log(t->log_level, severity >= ORT_LOGGING_LEVEL_WARNING ? HL_LOG_DEBUG : HL_LOG_VERBOSE,

@@ -10,9 +10,15 @@ typedef struct hl_lookup_slot {
 
 enum { LONG_INPUT = 256 };
 
+static uint64_t scramble(uint64_t x) {
+    x *= 0x9e3779b97f4a7c15u;
+    return x ^ x >> 32;
+}
+
+// One round passes a change of the top bit on as two fixed bits, which the next word could undo.
+// All three are the signs of floats. So the word has a round of its own.
 static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-    return hash ^ hash >> 32;
+    return scramble(hash ^ scramble(word));
 }
 
 uint64_t hl_hash(uint64_t seed, const void *data, size_t bytes) {

@@ -10,8 +10,9 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from onnx_graphs import Graph
 from programs import HEXLIFT, environment
-from qnn import run_on_qnn
+from qnn import our_session, run_on_qnn
 
 X = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float32)
 W = np.random.default_rng(1).normal(size=(64, 64)).astype(np.float32) / 8
@@ -51,6 +52,32 @@ def test_whatever_a_context_depends_on_misses():
     changes += [{"optimization_level": 1}, {"vtcm_mb": 4}]
     assert [start(**change)[0] for change in changes] == [1] * len(changes)
     assert [start(**change)[0] for change in changes] == [0] * len(changes)
+
+
+@pytest.mark.parametrize("flipped", [(1, 2, 3), (1, 8, 9)])
+def test_weights_that_differ_only_in_signs_miss(flipped):
+    """A hash of one multiplication for each word loses these, in short and in long data."""
+    x = np.ones(4 if flipped[-1] < 4 else 64, np.float32)
+    for signs in (x, np.where(np.isin(np.arange(x.size), flipped), -x, x)):
+        g = Graph()
+        g.add("Add", g.input(x), signs)
+        (y,), report = run_on_qnn(g.model(), g.feeds)
+        np.testing.assert_array_equal(y, x + signs)
+        assert report["totals"]["qnn_compiles"] == 1
+
+
+def test_an_input_that_divides_an_angle_is_not_compiled_in():
+    g = Graph()
+    time, period = g.input(np.float32([1, 2, 3])), g.input(np.float32([4, 5, 6]))
+    g.add("Sin", g.add("Mul", time, g.add("Div", np.float32([6]), period)))
+    session = our_session(g.model(), report="report.json")
+    for longer in range(3):
+        feeds = g.feeds | {period: g.feeds[period] + longer}
+        (y,) = session.run(None, feeds)
+        np.testing.assert_allclose(y, np.sin(feeds[time] * 6 / feeds[period]), atol=1e-2)
+    del session
+    totals = json.loads(Path("report.json").read_text())["totals"]
+    assert (totals["qnn_compiles"], totals["qnn_runs"]) == (1, 3)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip", "folder"])

@@ -27,7 +27,13 @@ static const hl_node *behind_views(const hl_graph *graph, const hl_node *node) {
     return node;
 }
 
-// Of the sine or cosine of a product with (constants / x), gives x. These are RoPE's factors, as in
+static bool is_positions(const hl_graph *graph, const hl_node *node) {
+    node = behind_views(graph, node);
+    return node && node->op == HL_OP_CAST && !hl_is_quantized(node) &&
+           hl_is_integer(hl_input(graph, node, 0)->shape.type);
+}
+
+// Of the sine or cosine of integers * (constants / x), gives x. These are RoPE's factors, as in
 // Llama 3: weights in all but name, without which hl_tabulate_angles cannot make its tables.
 static const hl_node *frequency_factors(const hl_graph *graph, const hl_node *node) {
     if (!hl_match(node, HL_OP_UNARY, HL_SIN) && !hl_match(node, HL_OP_UNARY, HL_COS))
@@ -35,7 +41,8 @@ static const hl_node *frequency_factors(const hl_graph *graph, const hl_node *no
     const hl_node *angles = hl_match(hl_input(graph, node, 0), HL_OP_BINARY, HL_MUL);
     const hl_node *quotient =
         hl_match(behind_views(graph, hl_input(graph, angles, 1)), HL_OP_BINARY, HL_DIV);
-    return quotient && hl_input(graph, quotient, 0)->is_constant
+    return quotient && hl_input(graph, quotient, 0)->is_constant &&
+                   is_positions(graph, hl_input(graph, angles, 0))
                ? behind_views(graph, hl_input(graph, quotient, 1))
                : NULL;
 }

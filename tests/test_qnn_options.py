@@ -212,3 +212,9 @@ def test_an_option_without_effect_is_pointed_out():
     assert re.findall(r"(\w+) has no effect.*route=qnn", warnings) == ["fallback", "vtcm_mb"]
     assert "profiling_file has no effect" in run_small_on_qnn(profiling_file="a.csv").stderr
     assert "no effect" not in run_small_on_qnn().stderr + run_small(route="hvx").stderr
+
+
+def test_options_that_hold_only_on_hvx_are_pointed_out():
+    warnings = run_small_on_qnn(threads=1, timeout=5).stderr
+    assert re.findall(r"(\w+) holds only for nodes on HVX", warnings) == ["threads", "timeout"]
+    assert "holds only" not in run_small(route="hvx", threads=1, timeout=500).stderr

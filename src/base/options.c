@@ -171,12 +171,21 @@ static const char *lacks(const hl_options *options, hl_option option, const char
 }
 
 void hl_options_warn_unused(const hl_options *options, const char *route) {
+    const int log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
     for (hl_option option = 0; option < HL_OPTION_COUNT; option++) {
         const hl_option_info *info = &hl_option_table[option].info;
+        if (hl_option_is(options, option, info->default_value))
+            continue;
         const char *needed = lacks(options, option, route);
-        if (needed && !hl_option_is(options, option, info->default_value))
-            hl_log(hl_option_number(options, HL_OPTION_LOG_LEVEL), HL_LOG_WARNING,
-                   "%s has no effect in this run, as it needs %s", info->name, needed);
+        if (needed)
+            hl_log(log_level, HL_LOG_WARNING, "%s has no effect in this run, as it needs %s",
+                   info->name, needed);
+        else if (strcmp(route, "qnn") == 0 &&
+                 (option == HL_OPTION_THREADS || option == HL_OPTION_TIMEOUT))
+            hl_log(log_level, HL_LOG_WARNING,
+                   "%s holds only for nodes on HVX, as QNN has no such setting; unset it, or set "
+                   "route to hvx",
+                   info->name);
     }
 }
 

@@ -45,6 +45,7 @@ typedef struct qz_value {
     qz_range narrow, wide;   // Of a coded value: what it covers at 8 bits, and at 16.
     bool must_be_wide;       // Of a coded value.
     bool is_output;          // Accuracy is judged by it.
+    bool is_read_exactly;    // Some of its elements are made integers, or tested for equality.
     qz_histogram *histogram; // During calibration.
     qz_weights *weights;     // Of a product whose weights are to be rounded. The job owns them.
     hl_value product;        // Of a sum that adds a bias to a matmul.

@@ -72,12 +72,37 @@ static void mark_output(qz_job *job, const hl_node *store) {
         job->values[at].is_output = true;
 }
 
+static void find_exact_reads(qz_job *job) {
+    for (hl_value i = (hl_value)job->graph->nodes.count; i-- > 0;) {
+        const hl_node *node = qz_node(job, i);
+        const bool compares = node->op == HL_OP_BINARY && node->kind == HL_EQUAL;
+        if (compares || (qz_only_picks(node) && job->values[i].is_read_exactly) ||
+            (node->op == HL_OP_CAST && hl_is_integer(node->shape.type) && node->result.scale == 0))
+            job->values[node->inputs[0]].is_read_exactly = true;
+        if (compares)
+            job->values[node->inputs[1]].is_read_exactly = true;
+    }
+}
+
+// An input of floats may have ids among its columns, which rounding would turn into other ids. So
+// its parts are coded one by one, where they need it.
+static bool shares_coding(const qz_job *job, const hl_node *node) {
+    if (!qz_only_picks(node))
+        return false;
+    const qz_value *from = &job->values[node->inputs[0]];
+    const hl_node *root = qz_node(job, from->root);
+    const bool is_input = root->op == HL_OP_LOAD || root->op == HL_OP_VIEW;
+    return !root->is_constant && !(is_input && job->values[from->root].is_read_exactly);
+}
+
 static void link_values(qz_job *job, const uint32_t *uses) {
+    find_exact_reads(job);
     for (hl_value i = 0; i < job->graph->nodes.count; i++) {
         const hl_node *node = qz_node(job, i);
-        const bool picks = qz_only_picks(node) && !qz_node(job, node->inputs[0])->is_constant;
+        const bool picks = shares_coding(job, node);
         job->values[i] = (qz_value){.user = NONE,
                                     .root = picks ? job->values[node->inputs[0]].root : i,
+                                    .is_read_exactly = job->values[i].is_read_exactly,
                                     .product = NONE,
                                     .bias = NONE,
                                     .halves = NONE};

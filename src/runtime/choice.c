@@ -52,6 +52,7 @@ const char *hl_route_choose(const hl_options *options, hl_error *why) {
         hl_route_qnn.open(options, &info, &counts, &device, why) != HL_OK)
         return route_of(options)->name;
     hl_route_qnn.close(device);
+    hl_error_set(why, "%s", ""); // A call that succeeds may leave any message.
     return hl_route_qnn.name;
 }
 

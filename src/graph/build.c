@@ -37,7 +37,10 @@ bool hl_graph_operand(hl_graph *graph, hl_value value, hl_shape *out_shape) {
 }
 
 static bool add_text(hl_graph *graph, const char *text, uint32_t *out_offset) {
-    const size_t length = strnlen(text, 1024);
+    size_t length = strnlen(text, 1024);
+    // A long text is cut between characters, so that it stays UTF-8.
+    for (int i = 0; i < 3 && (text[length] & 0xc0) == 0x80; i++)
+        length--;
     if (graph->text.count > UINT32_MAX || !HL_RESERVE(graph->text, length + 1))
         return false;
     *out_offset = (uint32_t)graph->text.count;

@@ -119,8 +119,6 @@ double hl_number_of(const json_t *object, const char *key);
 
 bool hl_has_suffix(const char *path, const char *suffix); // In any letter case.
 const char *hl_temporary_folder(void);
-// The file that a link leads to, which can be replaced whole, or else the path itself.
-const char *hl_follow_links(const char *path, char target[PATH_MAX]);
 
 // Where a library would be, in the tree that this program is part of. Gives the exit status.
 int hl_library_path(const char *name, char out[PATH_MAX]);

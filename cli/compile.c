@@ -5,6 +5,7 @@
 #include "cli/compile/job.h"
 #include "cli/model/samples.h"
 #include "cli/onnx/context_model.h"
+#include "src/base/files.h"
 
 static uint64_t size_of(const char *path) {
     struct stat info;
@@ -76,6 +77,18 @@ static int save(hl_compilation *job) {
     return HL_EXIT_OK;
 }
 
+// A model that has been through a compiler or a quantiser already limits what the flags can do.
+static void warn_of_earlier_work(const hl_compilation *job) {
+    if (job->quantizer && job->came_quantized)
+        hl_print_warning("%s is quantised already, and keeps its scales, so %s applies only to "
+                         "what is still in float; to change the rest, compile the float model",
+                         job->source, job->precision);
+    if ((job->quantizer || job->argmax) && hl_bundle_context(job->model.bundle, 0))
+        hl_print_warning("the graph changes, so the QNN contexts of %s are dropped; name with "
+                         "--soc each chip that should have one",
+                         job->source);
+}
+
 static int compile(hl_compilation *job) {
     HL_CLI_TRY(hl_compile_read_flags(job));
     hl_progress_enable(job->arguments->options);
@@ -84,6 +97,8 @@ static int compile(hl_compilation *job) {
     HL_CLI_TRY(hl_compile_open(job));
     if (job->argmax)
         HL_CLI_TRY(hl_compile_argmax(job, true));
+    job->came_quantized = hl_bundle_is_quantized(job->model.bundle);
+    warn_of_earlier_work(job);
     if (job->quantizer)
         HL_CLI_TRY(quantize(job));
     // Only now, as the quantiser measures the scores.

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "cli/cli.h"
 
@@ -151,12 +150,6 @@ hl_options *hl_quiet_options(const char *route) {
     hl_options_set(options, "route", route, NULL);
     hl_options_set(options, "log_level", "error", NULL);
     return options;
-}
-
-const char *hl_follow_links(const char *path, char target[PATH_MAX]) {
-    struct stat info;
-    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
-    return is_link && realpath(path, target) ? target : path;
 }
 
 void hl_print_json(json_t *value) {

@@ -95,6 +95,16 @@ def test_paths_that_are_no_bundles():
         Bundle.decode(small().file()).save("missing/a.hxl")
 
 
+def test_a_file_behind_a_link_is_replaced_and_not_overwritten():
+    Path("old.hxl").write_bytes(b"earlier")
+    Path("link.hxl").symlink_to("old.hxl")
+    with open("old.hxl", "rb") as reader:
+        Bundle.load(FIXTURE).save("link.hxl")
+        assert reader.read() == b"earlier"
+    assert Path("link.hxl").is_symlink()
+    assert Path("old.hxl").read_bytes() == Bundle.load(FIXTURE).encode()
+
+
 def with_node(op, operands, fields=b"", like=X):
     """An operand is None for the input, a node's number, or the data of a constant."""
     g = GraphWriter()

@@ -1,5 +1,6 @@
 """`hexlift compile`, its folders of samples, and the other commands on what it writes."""
 
+import json
 import os
 import pty
 import re
@@ -16,6 +17,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import photos
+from bundle_format import context, join, split
 from programs import HEXLIFT, PHOTOS, environment, run
 from small_models import (
     CLASSES,
@@ -214,6 +216,59 @@ def test_a_model_that_cannot_be_compiled_says_why():
     assert "'dice'" in refusal("compile", model, "-o", "m.hxl")
     model = echo("float[1, 1, 4, 4]")
     assert "two or more classes" in refusal("compile", model, "-o", "m.hxl", "--argmax")
+
+
+def test_a_long_name_is_cut_between_characters():
+    model = onnx.load(write_model("(float[2] x) => (float[2] y)", "y = Relu(x)"))
+    model.graph.node[0].name = "a" + "é" * 600
+    onnx.save(model, "model.onnx")
+    run(CLI, "compile", "model.onnx", "-o", "m.hxl")
+    assert [node["name"] for node in answer("explain", "m.hxl")["nodes"]] == ["a" + "é" * 511]
+
+
+def test_a_percentile_implies_its_observer():
+    command = "compile", segmenter(), "-o", "m.hxl", "--calibrate", samples(), "--percentile", 90
+    implied = answer(*command)["sqnr"]
+    assert implied == answer(*command, "--observer", "percentile")["sqnr"]
+    assert implied < answer(*command, "--observer", "least_error")["sqnr"]
+
+
+def test_a_quantised_source_is_not_called_float():
+    flags = "-o", "m.hxl", "--calibrate", samples()
+    first = run(CLI, "compile", segmenter(), *flags)
+    assert "against float" in first.stdout and "warning" not in first.stderr
+    second = run(CLI, "compile", "m.hxl", *flags, "--precision", "a16w8")
+    assert "is quantised already" in second.stderr and "the source model" in second.stdout
+
+
+def test_dropped_contexts_draw_a_warning():
+    run(CLI, "compile", segmenter(), "-o", "m.hxl")
+    made_up = context("SM8550", 73, 8, (2, 51, 0), [(1, b"compiled")])
+    Path("m.hxl").write_bytes(join([*split(Path("m.hxl").read_bytes()), made_up]))
+    assert "warning" not in run(CLI, "compile", "m.hxl", "-o", "kept.hxl").stderr
+    assert "are dropped" in run(CLI, "compile", "m.hxl", "-o", "m.hxl", "--argmax").stderr
+
+
+def test_explain_has_no_reason_against_qnn_when_it_is_chosen():
+    model = write_model("(float[2] x) => (float[2] y)", "y = Relu(x)")
+    report = json.loads(run(HEXLIFT, "explain", model, "--json", HEXLIFT_ROUTE="auto").stdout)
+    assert report["route"] == "qnn" and "route_reason" not in report
+
+
+def test_ids_in_an_input_of_floats_are_not_rounded():
+    rng = np.random.default_rng(3)
+    model = write_model(
+        "(float[1, 17] x) => (float[1, 1, 32] y)",
+        "id, rest = Split<axis = 1>(x, sizes) k = Cast<to = 7>(id) row = Gather(table, k)"
+        " m = MatMul(rest, w) y = Add(m, row)",
+        sizes=np.array([1, 16]),
+        table=4 * rng.normal(size=(10, 32)).astype(np.float32),
+        w=rng.normal(size=(16, 32)).astype(np.float32),
+    )
+    rows = rng.normal(size=(30, 1, 17))
+    rows[:, 0, 0] = np.arange(30) % 10
+    made = answer("compile", model, "-o", "m.hxl", "--calibrate", save_arrays("rows", rows))
+    assert made["sqnr"] > 35 and 8 in {layer["weight_bits"] for layer in made["layers"]}
 
 
 @pytest.fixture

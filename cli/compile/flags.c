@@ -105,6 +105,8 @@ static int read_settings(hl_compilation *job) {
     hl_error err;
     if (hl_quantizer_create(&job->quantizer, &err) != HL_OK)
         return hl_complain(HL_EXIT_FAILED, "%s", err.message);
+    if (hl_flag_given(arguments, "percentile"))
+        hl_quantizer_set(job->quantizer, "observer", "percentile", NULL);
     for (size_t i = 0; (setting = hl_quantizer_setting_at(i)); i++)
         if (hl_flag_given(arguments, setting->name) &&
             hl_quantizer_set(job->quantizer, setting->name, hl_flag_value(arguments, setting->name),

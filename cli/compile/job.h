@@ -16,6 +16,7 @@ typedef struct hl_compilation {
     hl_quantizer *quantizer; // NULL if the model is kept as it is.
     char precision[8];
     bool argmax, plain;
+    bool came_quantized;
     uint64_t source_bytes, output_bytes;
     hl_model model;
 } hl_compilation;

@@ -138,14 +138,16 @@ static void print_remarks(const json_t *layers) {
 static void print_accuracy(const hl_compilation *job, const json_t *summary) {
     const json_t *layers = json_object_get(summary, "layers");
     const double sqnr = hl_quantizer_sqnr(job->quantizer);
+    const char *reference = job->came_quantized ? "the source model" : "float";
     printf("\nPrecision: %s. ", hl_text_of(summary, "precision"));
     print_bits(layers);
     if (isfinite(sqnr))
-        printf("Centred SQNR of the worst output against float: %.1f dB, on the calibration "
+        printf("Centred SQNR of the worst output against %s: %.1f dB, on the calibration "
                "samples (%zu).\n",
-               sqnr, job->samples.count);
+               reference, sqnr, job->samples.count);
     else if (sqnr > 0)
-        printf("The outputs equal float's on the calibration samples (%zu).\n", job->samples.count);
+        printf("The outputs equal %s's on the calibration samples (%zu).\n", reference,
+               job->samples.count);
     print_worst(layers);
     print_remarks(layers);
     puts("\nTo measure it on the NPU, with other samples, use `hexlift compare`.");

@@ -7,6 +7,7 @@
 
 #include "cli/page/chart.h"
 #include "cli/page/tables.h"
+#include "src/base/files.h"
 
 bool hl_is_page(const char *path) {
     return hl_has_suffix(path, ".html") || hl_has_suffix(path, ".htm");

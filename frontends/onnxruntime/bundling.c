@@ -130,11 +130,6 @@ static hl_status check_whole(const ox_offer *offer, hl_error *err) {
                             "'%.200s' has been compiled by QNN already; give hexlift the model "
                             "that it was compiled from",
                             node->name);
-        if (node->is_precompiled)
-            return ox_error(err, HL_UNSUPPORTED,
-                            "its EPContext node '%.200s' is compiled already; use the model that "
-                            "it was compiled from",
-                            node->name);
         if (node->taken || (placement->reason && !placement->follows))
             return ox_error(err, HL_UNSUPPORTED,
                             "a bundle runs wholly on the NPU, and %s '%.200s' cannot: %s",

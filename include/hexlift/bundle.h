@@ -52,7 +52,7 @@ HL_API hl_status hl_bundle_save_onnx(const hl_bundle *bundle, const hl_options *
 HL_API hl_status hl_bundle_argmax(hl_bundle *bundle, size_t output, uint32_t axis, hl_error *err);
 
 // Compiles it with QNN for the options' chip, whatever their route, and keeps the result in the
-// place of any earlier one for that chip.
+// place of any earlier one for that chip and size of VTCM.
 HL_API hl_status hl_bundle_add_context(hl_bundle *bundle, const hl_options *options, hl_error *err);
 
 // What a context needs. Later releases may add fields at the end.

@@ -87,6 +87,12 @@ int hl_write_file(const char *path, const void *data, size_t bytes) {
     return error;
 }
 
+const char *hl_follow_links(const char *path, char target[PATH_MAX]) {
+    struct stat info;
+    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+    return is_link && realpath(path, target) ? target : path;
+}
+
 int hl_probe_file(const char *path) {
     struct stat info;
     if (stat(path, &info) == 0 && is_written_in_place(path))

@@ -1,4 +1,4 @@
-// Each function returns 0 or an errno value.
+// Each function that gives an int gives 0 or an errno value.
 #ifndef HL_BASE_FILES_H
 #define HL_BASE_FILES_H
 
@@ -11,8 +11,12 @@ int hl_read_file(const char *path, size_t limit, char **out_data, size_t *out_by
 
 int hl_write_all(int fd, const void *data, size_t bytes);
 
-// Replaces a file whole or not at all. A device, such as /dev/stderr, or a pipe is just written.
+// Replaces a file whole or not at all. A device, a pipe or a link, such as /dev/stderr, is just
+// written.
 int hl_write_file(const char *path, const void *data, size_t bytes);
+
+// Gives the file that a link leads to, so that it can be replaced whole. Else it gives `path`.
+const char *hl_follow_links(const char *path, char target[PATH_MAX]);
 
 // Whether hl_write_file would be allowed. It changes nothing.
 int hl_probe_file(const char *path);

@@ -83,7 +83,8 @@ hl_status hl_bundle_save(const hl_bundle *bundle, const char *path, hl_error *er
     void *data;
     size_t bytes;
     HL_TRY(hl_bundle_encode(bundle, &data, &bytes, err));
-    const int error = hl_write_file(path, data, bytes);
+    char target[PATH_MAX];
+    const int error = hl_write_file(hl_follow_links(path, target), data, bytes);
     free(data);
     return error == 0 ? HL_OK
                       : hl_fail(err, HL_UNAVAILABLE, "cannot write the bundle %.500s: %s", path,

@@ -86,7 +86,9 @@ hl_status hl_bundle_save_onnx(const hl_bundle *bundle, const hl_options *options
                               hl_error *err) {
     job j = {.bundle = bundle, .options = options};
     hl_status status = encode(&j, err);
-    const int error = status == HL_OK ? hl_write_file(path, j.data, j.bytes) : 0;
+    char target[PATH_MAX];
+    const int error =
+        status == HL_OK ? hl_write_file(hl_follow_links(path, target), j.data, j.bytes) : 0;
     if (status != HL_OK)
         hl_error_prefix(err, "the model cannot be plain ONNX for Qualcomm's provider");
     else if (error != 0)

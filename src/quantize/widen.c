@@ -30,7 +30,9 @@ static hl_status keep_outputs(qz_job *job, search *s, hl_error *err) {
         if (!job->values[i].is_output)
             continue;
         HL_TRY(qz_host_advance(job->host, i, err));
-        if (!s->outputs[i] && !(s->outputs[i] = hl_zeroed(qz_count(job, i), sizeof(float))))
+        if (!s->outputs[i])
+            s->outputs[i] = hl_zeroed(qz_count(job, i), sizeof(float));
+        if (!s->outputs[i])
             return hl_fail_memory(err);
         memcpy(s->outputs[i], qz_host_data(job->host, i), qz_count(job, i) * sizeof(float));
     }

@@ -17,14 +17,14 @@ static place place_of(const hl_node *node, size_t pixel) {
     return (place){at / y[2] / y[1], at / y[2] % y[1], at % y[2]};
 }
 
-// The channels under tap (i, j) of an output's window, or NULL in the padding.
-static inline const float *under_tap(const float *x, const hl_shape *shape, const hl_node *node,
-                                     place p, int64_t i, int64_t j) {
+// Where the channels under tap (i, j) of an output's window start, or -1 in the padding.
+static inline int64_t under_tap(const hl_shape *shape, const hl_node *node, place p, int64_t i,
+                                int64_t j) {
     const int64_t *dims = shape->dims, row = hl_window_source(&node->window, 0, p.row, i),
                   column = hl_window_source(&node->window, 1, p.column, j);
     return row < 0 || row >= dims[1] || column < 0 || column >= dims[2]
-               ? NULL
-               : x + ((p.image * dims[1] + row) * dims[2] + column) * dims[3];
+               ? -1
+               : ((p.image * dims[1] + row) * dims[2] + column) * dims[3];
 }
 
 void qz_copy_window(float *y, const float *x, const hl_shape *shape, const hl_node *conv,
@@ -33,10 +33,11 @@ void qz_copy_window(float *y, const float *x, const hl_shape *shape, const hl_no
     const place p = place_of(conv, pixel);
     for (int64_t i = 0; i < conv->window.sizes[0]; i++) {
         for (int64_t j = 0; j < conv->window.sizes[1]; j++, y += channels) {
-            const float *from = under_tap(x, shape, conv, p, i, j);
+            const int64_t at = under_tap(shape, conv, p, i, j);
             for (size_t c = 0; c < channels; c += QZ_LANES)
                 qz_store(y + c, channels - c,
-                         from ? qz_load(from + group * channels + c, channels - c) : qz_splat(0));
+                         at >= 0 ? qz_load(x + at + group * channels + c, channels - c)
+                                 : qz_splat(0));
         }
     }
 }
@@ -98,20 +99,20 @@ static bool add_depthwise(const qz_call *call, size_t pixels, size_t channels) {
     const int32_t *sizes = call->node->window.sizes;
     const size_t taps = (size_t)sizes[0] * (size_t)sizes[1];
     const hl_shape *shape = qz_input_shape(call, 0);
+    const float *x = call->x[0];
     if (!pack_weights(call, 1, channels, taps))
         return false;
     for (size_t pixel = 0; pixel < pixels; pixel++) {
         const place p = place_of(call->node, pixel);
         float *y = (float *)call->y + pixel * channels;
         for (int32_t tap = 0; tap < (int32_t)taps; tap++) {
-            const float *x =
-                under_tap(call->x[0], shape, call->node, p, tap / sizes[1], tap % sizes[1]);
+            const int64_t at = under_tap(shape, call->node, p, tap / sizes[1], tap % sizes[1]);
             const float *w = *call->packed + (size_t)tap * QZ_PANEL;
-            for (size_t c = 0; x && c < channels; c += QZ_LANES) {
+            for (size_t c = 0; at >= 0 && c < channels; c += QZ_LANES) {
                 const qz_floats weights =
                     qz_load(w + c / QZ_PANEL * QZ_PANEL * taps + c % QZ_PANEL, QZ_LANES);
                 const size_t left = channels - c;
-                qz_store(y + c, left, qz_load(y + c, left) + qz_load(x + c, left) * weights);
+                qz_store(y + c, left, qz_load(y + c, left) + qz_load(x + at + c, left) * weights);
             }
         }
     }
@@ -134,6 +135,7 @@ bool qz_conv(const qz_call *call) {
 void qz_max_pool(const qz_call *call) {
     const hl_node *node = call->node;
     const int32_t *sizes = node->window.sizes;
+    const float *x = call->x[0];
     const size_t pixels = (size_t)hl_axes_size(&node->shape, 0, 3),
                  channels = (size_t)node->shape.dims[3];
     for (size_t pixel = 0; pixel < pixels; pixel++) {
@@ -142,10 +144,11 @@ void qz_max_pool(const qz_call *call) {
         for (size_t c = 0; c < channels; c++)
             y[c] = -INFINITY;
         for (int64_t tap = 0; tap < (int64_t)sizes[0] * sizes[1]; tap++) {
-            const float *x = under_tap(call->x[0], qz_input_shape(call, 0), node, p, tap / sizes[1],
-                                       tap % sizes[1]);
-            for (size_t c = 0; x && c < channels; c += QZ_LANES) {
-                const qz_floats a = qz_load(y + c, channels - c), b = qz_load(x + c, channels - c);
+            const int64_t at =
+                under_tap(qz_input_shape(call, 0), node, p, tap / sizes[1], tap % sizes[1]);
+            for (size_t c = 0; at >= 0 && c < channels; c += QZ_LANES) {
+                const qz_floats a = qz_load(y + c, channels - c),
+                                b = qz_load(x + at + c, channels - c);
                 qz_store(y + c, channels - c, qz_select((a > b) | qz_is_nan(a), a, b));
             }
         }

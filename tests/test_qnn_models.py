@@ -53,13 +53,16 @@ def test_minilm_is_as_close_to_float_as_theirs(tokens, tmp_path):
 
 
 @full
-def test_yolo_keeps_its_best_boxes():
-    """Near ties may change places, which leaves the sorted scores all but the same."""
-    (wanted,) = test_models.on_cpu("yolo26n-small", photographs(2))
+def test_yolo_with_its_head_scores_as_well_as_theirs():
+    """Near ties may change places, so only the sorted scores can be compared."""
     path = MODELS / "yolo26n-small.onnx"
-    (runs,) = on_qnn(path, photographs(2)(onnxruntime.InferenceSession(path)))
-    for want, got in zip(wanted, runs, strict=True):
-        np.testing.assert_allclose(got[0, :, 4], want[0, :, 4], rtol=0.05)
+    feeds = photographs(2)(onnxruntime.InferenceSession(path))
+    results = test_models.on_cpu(path.stem, photographs(2)), start("peer", path, feeds).outputs
+    want, peer, got = (
+        [run[0, :, 4] for run in runs] for (runs,) in (*results, on_qnn(path, feeds))
+    )
+    print(f"{path.stem}: {sqnr(want, got):.2f} dB, and theirs {sqnr(want, peer):.2f}")
+    assert sqnr(want, got) >= sqnr(want, peer) - 1
 
 
 @full

@@ -147,14 +147,17 @@ def test_one_scale_with_an_axis_is_per_tensor():
     assert "Conv2d" in ops_of(check_in_integers(g, 1, soc=NO_FP16))
 
 
-def test_a_resize_is_one_op():
+@pytest.mark.parametrize(
+    ("mode", "op"), [("linear", "ResizeBilinear"), ("nearest", "ResizeNearestNeighbor")]
+)
+def test_a_resize_is_one_op(mode, op):
     g = Quantized(0, 8)
     y = g.add("Conv", g.activation(1, 3, 5, 6), g.weights(8, 3, 1, 1))
     step = np.float32(0.05), g.dtype.type(g.range.min + 128)
     y = g.add("DequantizeLinear", g.add("QuantizeLinear", y, *step), *step)
-    y = g.add("Resize", y, None, np.float32([1, 1, 4, 2]), mode="linear")
+    y = g.add("Resize", y, None, np.float32([1, 1, 4, 2]), mode=mode)
     g.add("QuantizeLinear", y, *step)
-    assert ops_of(check_in_integers(g, 2)).count("ResizeBilinear") == 1
+    assert ops_of(check_in_integers(g, 2)).count(op) == 1
 
 
 SIDE = 512

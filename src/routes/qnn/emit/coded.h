@@ -120,6 +120,11 @@ qn_id qn_add_activation(qn_emitter *e, const qn_activation *activation, qn_codin
 bool qn_has_coded_unary(hl_unary kind);
 qn_id qn_add_coded_unary(qn_emitter *e, hl_unary kind, qn_id x, qn_coding result);
 
+// --- resample.c ---
+
+// A gather as a nearest Resize, which is cheaper. Gives 0, having done nothing, if it is not one.
+qn_id qn_emit_enlargement(qn_emitter *e, const hl_node *node);
+
 // --- conv.c and pool.c ---
 
 qn_attribute qn_pair(const char *name, const int32_t *numbers);

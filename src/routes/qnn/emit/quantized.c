@@ -221,11 +221,10 @@ static qn_id emit_planned(qn_emitter *e, const hl_node *node) {
 }
 
 // Rows of a quantised table are picked as they are, as those of any coded tensor.
-static qn_id hold_table(qn_emitter *e, hl_value table) {
+static void hold_table(qn_emitter *e, hl_value table) {
     const qn_coding exact = e->codings[table].exact;
     if (qn_node_at(e, table).is_constant && qn_has_codes(exact) && !e->values[table].held)
         e->values[table].held = qn_value_as(e, table, exact);
-    return 0;
 }
 
 static qn_id emit(qn_emitter *e, const hl_node *node) {
@@ -248,7 +247,8 @@ static qn_id emit(qn_emitter *e, const hl_node *node) {
     case HL_OP_GATHER:
     case HL_OP_GATHER_ROWS:
     case HL_OP_GATHER_ELEMENTS:
-        return hold_table(e, node->inputs[0]);
+        hold_table(e, node->inputs[0]);
+        return qn_emit_enlargement(e, node);
     case HL_OP_UNARY:
     case HL_OP_CLAMP:
     case HL_OP_SOFTMAX:

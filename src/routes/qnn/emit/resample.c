@@ -117,3 +117,30 @@ qn_id qn_emit_resample(qn_emitter *e, const hl_node *node) {
     const qn_id y = mappings ? emit_linear(e, node, mappings, result) : emit_taps(e, node, result);
     return qn_reshape(e, y, node->shape.rank, node->shape.dims);
 }
+
+// Whether a gather repeats each row or column of an image. QNN's positions are floats, so the
+// count must be a power of two.
+static bool enlarges(const qn_emitter *e, const hl_node *node) {
+    if (node->op != HL_OP_GATHER || node->is_constant || node->shape.type != HL_F32 ||
+        node->shape.rank != 4 || node->axis == 0 || node->axis == 3)
+        return false;
+    const hl_tensor *sources = hl_constant_tensor(e->graph, node->inputs[1]);
+    const int64_t from = qn_node_at(e, node->inputs[0]).shape.dims[node->axis];
+    const int64_t to = node->shape.dims[node->axis], count = to / from;
+    bool repeats = sources && sources->shape.type == HL_I32 && to % from == 0 && count > 1 &&
+                   (count & (count - 1)) == 0;
+    for (int64_t i = 0; repeats && i < to; i++)
+        repeats = ((const int32_t *)sources->data)[i] == i / count;
+    return repeats;
+}
+
+qn_id qn_emit_enlargement(qn_emitter *e, const hl_node *node) {
+    if (!enlarges(e, node))
+        return 0;
+    const hl_node before = qn_node_at(e, node->inputs[0]);
+    const qn_id x = qn_held(e, enlarges(e, &before) ? before.inputs[0] : node->inputs[0]);
+    return QN_ADD(e, qn_like(e, x, 4, node->shape.dims), QN_NHWC "Resize",
+                  {x, 0, 0, qn_list(e, 4, node->shape.dims)},
+                  {qn_text("mode", "nearest"), qn_text("nearest_mode", "floor"),
+                   qn_text("coordinate_transformation_mode", "asymmetric")});
+}

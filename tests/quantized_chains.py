@@ -58,7 +58,9 @@ def padded_average(g, rng):
 
 def any_resize(g, rng):
     mapping = pick(rng, "half_pixel", "align_corners", "asymmetric", "pytorch_half_pixel")
-    scales = np.float32([1, 1, *rng.choice([0.6, 1, 1.7, 2], 2)])
+    # With align_corners and a length that is not whole, the CPU departs from ONNX's reference.
+    factors = [1, 2, 3, 4] if mapping == "align_corners" else [0.6, 1, 1.7, 2]
+    scales = np.float32([1, 1, *rng.choice(factors, 2)])
     mode = pick(rng, "linear", "linear", "cubic", "nearest")
     g.add("Resize", image(g, rng), None, scales, mode=mode, coordinate_transformation_mode=mapping)
 
@@ -106,9 +108,10 @@ def awkward_weights(g, rng):
 
 
 def other_dimensions(g, rng):
+    """A convolution of three axes is a sum of products, which has no bound, so it needs floats."""
     axes = pick(rng, 1, 3)
     x, slide = g.activation(1, 4, *rng.integers(5, 8, axes)), window(rng, axes)
-    if rng.random() < 0.5:
+    if rng.random() < 0.5 or axes == 3:
         g.add(pick(rng, "MaxPool", "AveragePool"), x, **slide)
     else:
         g.add("Conv", x, g.weights(5, 4, *slide["kernel_shape"]), g.bias(5), **slide)
@@ -116,7 +119,9 @@ def other_dimensions(g, rng):
 
 def another_scale(g, rng):
     """The same integers stand for other numbers from here on."""
-    codes = g.add("QuantizeLinear", g.add("Relu", image(g, rng)), np.float32(0.03), np.uint8(7))
+    step = np.float32(0.03), np.uint8(70)
+    x = g.add("DequantizeLinear", g.input(rng.integers(0, 256, (3, 9), np.uint8)), *step)
+    codes = g.add("QuantizeLinear", g.add("Relu", x), *step)
     g.add("Neg", g.add("DequantizeLinear", codes, np.float32(0.5), np.uint8(100)))
 
 

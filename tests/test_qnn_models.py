@@ -53,16 +53,15 @@ def test_minilm_is_as_close_to_float_as_theirs(tokens, tmp_path):
 
 
 @full
-def test_yolo_with_its_head_scores_as_well_as_theirs():
-    """Near ties may change places, so only the sorted scores can be compared."""
+def test_yolo_with_its_head_is_one_graph():
+    """Its random weights give scores near 0.002, which QNN's FP16 sigmoid makes 0, through either
+    provider. So which boxes are kept cannot be compared, only that each is one of the model's."""
     path = MODELS / "yolo26n-small.onnx"
-    feeds = photographs(2)(onnxruntime.InferenceSession(path))
-    results = test_models.on_cpu(path.stem, photographs(2)), start("peer", path, feeds).outputs
-    want, peer, got = (
-        [run[0, :, 4] for run in runs] for (runs,) in (*results, on_qnn(path, feeds))
-    )
-    print(f"{path.stem}: {sqnr(want, got):.2f} dB, and theirs {sqnr(want, peer):.2f}")
-    assert sqnr(want, got) >= sqnr(want, peer) - 1
+    feeds = photographs(1)(onnxruntime.InferenceSession(path))
+    ([kept],), ([boxes], _) = on_qnn(path, feeds), on_qnn(MODELS / "yolo26n-small-cut.onnx", feeds)
+    boxes = boxes[0] if boxes.shape[-1] == 4 else boxes[0].T
+    distances = np.abs(kept[0, :, None, :4] - boxes).max(axis=2).min(axis=1)
+    assert len(distances) == 300 and distances.max() < 1
 
 
 @full
@@ -70,8 +69,8 @@ def test_yolo_with_its_head_scores_as_well_as_theirs():
 @pytest.mark.parametrize("name", [*SMALL, "yolo26n-small-cut"])
 def test_a_quantised_model_runs_whole_on_a_chip_with_no_fp16(name, scheme):
     path = MODELS / f"{name}{scheme}.onnx"
-    (want,), (cpu,) = (test_models.on_cpu(each, photographs(2)) for each in (name, path.stem))
-    (got,) = on_qnn(path, photographs(2)(onnxruntime.InferenceSession(path)), soc="SM7675")
+    want, cpu = (test_models.on_cpu(each, photographs(2))[0] for each in (name, path.stem))
+    got = on_qnn(path, photographs(2)(onnxruntime.InferenceSession(path)), soc="SM7675")[0]
     assert sqnr(want, got) >= sqnr(want, cpu) - 3
 
 

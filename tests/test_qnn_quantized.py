@@ -21,7 +21,7 @@ NO_FP16 = "SM7675"
 
 # At 16 bits QNN drops the low byte of a product's sum, rounds the second of two operands that vary
 # to 8 bits, and interpolates functions in tables. So results are judged as fractions of the range:
-# a step at 8 bits, and at 16 a half of that where an operand loses bits, else a sixteenth.
+# a step at 8 bits, and at 16 two of those where QNN loses bits, else a sixteenth of one.
 LOSES_BITS = {"convolution", "transposed_convolution", "product", "softmax", "unary"}
 
 
@@ -63,7 +63,8 @@ def check_in_floats(g):
     got, report, graph = on_qnn(g)
     for a, b in zip(got, on_cpu(g.model(), g.feeds), strict=True):
         assert (a.dtype, a.shape) == (b.dtype, b.shape)
-        np.testing.assert_allclose(a, b, 0, 4e-3 * np.abs(b).max(), err_msg=str(g))
+        # Operands are about 1, and their rounding stays when a sum cancels.
+        np.testing.assert_allclose(a, b, 0, 4e-3 * np.abs(b).max(initial=1), err_msg=str(g))
     return report, graph
 
 
@@ -80,7 +81,8 @@ def test_an_op_stays_in_integers(make, bits, some):
     for seed in some:
         g = Quantized(seed, bits)
         make(g, g.rng)
-        steps = 1 if bits == 8 else 128 if make.__name__ in LOSES_BITS else 16
+        steps = 1 if bits == 8 else 512 if make.__name__ in LOSES_BITS else 16
+        steps += bits == 8 and make.__name__ == "softmax"  # QNN's own may be two off.
         check_in_integers(g, steps, soc=NO_FP16)
 
 

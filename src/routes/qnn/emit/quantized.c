@@ -165,7 +165,7 @@ static qn_id emit_softmax(qn_emitter *e, const hl_node *node, qn_coding result) 
                        qn_fitting((qn_range){fmin(a, b), fmax(a, b)}));
     }
     const bool suits =
-        result.quant.zero == 0 && (result.type == QN_U16 || result.quant.scale > 0.003f);
+        result.quant.zero == 0 && (result.type == QN_U16 || result.quant.scale > 0.0038f);
     const qn_coding made = suits ? result : qn_fitting((qn_range){0, 1});
     x = qn_add_uniform(e, result_form(e, node, made),
                        (qn_node){"Softmax", .inputs = {x}, {qn_int("axis", -1)}});

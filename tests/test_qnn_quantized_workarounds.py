@@ -88,6 +88,13 @@ def logarithm_near_one(g):
     g.add("QuantizeLinear", g.add("Log", x), f32(2e-5), np.uint16(100))
 
 
+def silu_after_a_convolution(g):
+    wide = f32(4e-4), WORDS[1]
+    x = recoded(g, g.add("Conv", coded(g, WORDS, 1, 8, 12, 12), weights(g, 32, 8, 1, 1)), wide)
+    gate = recoded(g, g.add("Sigmoid", x), (f32(2**-16), np.uint16(0)))
+    g.add("QuantizeLinear", g.add("Mul", x, gate), *wide)
+
+
 def tiny_product(g):
     x = np.int8([[81, 109, -127, 111], [-124, 87, -128, -98]])
     w = np.int8([[25, -76, 117], [-67, -101, -128], [-127, 0, 119], [0, 127, 120]])
@@ -174,6 +181,7 @@ RARE = [
         atol=3e-3,
     ),
     Workaround("sigmoid at 16 bits", "wrong", quantised("Sigmoid", WORDS, FINE, (4, 8)), atol=8),
+    Workaround("silu at 16 bits", "wrong", silu_after_a_convolution, atol=8),
     Workaround("tanh at 16 bits", "wrong", quantised("Tanh", WORDS, WORDS, (4, 8)), atol=2),
     Workaround(
         "hard sigmoid at 16 bits", "wrong", quantised("HardSigmoid", WORDS, FINE, (4, 8)), atol=4

@@ -12,8 +12,8 @@ bool qn_has_coded_unary(hl_unary kind) {
     return kind == HL_SILU || kind == HL_LOG1P || (kind < HL_COUNT(unary_ops) && unary_ops[kind]);
 }
 
-// At 16 bits the plugin gives these results such a coding, whatever the model says.
-static const qn_coding of_sigmoid = {QN_U16, {0x1p-16f, 0}}, of_tanh = {QN_U16, {0x1p-15f, 32768}};
+// As QN_OF_SIGMOID.
+static const qn_coding of_tanh = {QN_U16, {0x1p-15f, 32768}};
 
 // QNN's logarithm gives zeros for a result with finer steps.
 static const qn_coding of_log = {QN_U16, {0x1p-13f, 32768}};
@@ -22,7 +22,7 @@ static qn_id add_unary(qn_emitter *e, hl_unary kind, qn_id x, qn_coding result) 
     const qn_form form = qn_form_of(e, x);
     qn_coding made = result;
     if (qn_wider(form.type, result.type) == QN_U16 && (kind == HL_SIGMOID || kind == HL_TANH))
-        made = kind == HL_SIGMOID ? of_sigmoid : of_tanh;
+        made = kind == HL_SIGMOID ? QN_OF_SIGMOID : of_tanh;
     if (qn_wider(form.type, result.type) == QN_U16 && kind == HL_LOG &&
         qn_widened(result, QN_U16).quant.scale < of_log.quant.scale)
         made = of_log;
@@ -36,7 +36,7 @@ qn_id qn_add_coded_unary(qn_emitter *e, hl_unary kind, qn_id x, qn_coding result
     const qn_coding has = qn_tensor_coding(e, x);
     if (kind == HL_SILU) {
         x = qn_recoded(e, x, qn_widened(has, QN_U16));
-        const qn_id gate = add_unary(e, HL_SIGMOID, x, of_sigmoid);
+        const qn_id gate = add_unary(e, HL_SIGMOID, x, QN_OF_SIGMOID);
         return qn_add_uniform(e, qn_coded_form(e, result, form.rank, form.dims),
                               (qn_node){.op = "Mul", .inputs = {x, gate}});
     }
@@ -107,7 +107,7 @@ qn_id qn_add_activation(qn_emitter *e, const qn_activation *activation, qn_codin
     qn_coding made = result;
     if (strcmp(activation->op, "HardSigmoid") == 0) {
         node.attributes[1] = qn_real("beta", activation->beta);
-        made = qn_wider(form.type, result.type) == QN_U16 ? of_sigmoid : result;
+        made = qn_wider(form.type, result.type) == QN_U16 ? QN_OF_SIGMOID : result;
     }
     x = qn_add_uniform(e, qn_coded_form(e, made, form.rank, form.dims), node);
     return qn_recoded(e, x, result);

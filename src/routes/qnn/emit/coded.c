@@ -122,10 +122,19 @@ qn_id qn_codes_as(qn_emitter *e, hl_value value, qn_coding c) {
     return QN_ADD(e, form, "Gather", {table, indices});
 }
 
+// Straight after a convolution, x * sigmoid(x) at 16 bits comes out as zeros for some sizes of
+// image, unless something stands between the two ops.
+static qn_id apart_from_sigmoid(qn_emitter *e, qn_id x) {
+    const bool may_be_gate = qn_same_coding(qn_tensor_coding(e, x), QN_OF_SIGMOID);
+    return may_be_gate ? qn_recoded(e, x, (qn_coding){QN_U16, {1 / 65000.f, 0}}) : x;
+}
+
 qn_id qn_add_uniform(qn_emitter *e, qn_form result, qn_node node) {
     const qn_coding wanted = {result.type, result.quant};
     if (!qn_has_codes(wanted))
         return qn_add(e, result, node);
+    for (int i = 0; i < 2 && strcmp(node.op, "Mul") == 0; i++)
+        node.inputs[i] = apart_from_sigmoid(e, node.inputs[i]);
     qn_type type = result.type;
     for (int i = 0; i < QN_MAX_INPUTS; i++)
         type = qn_wider(type, qn_tensor_coding(e, node.inputs[i]).type);

@@ -16,6 +16,8 @@ typedef struct qn_coding {
 } qn_coding;
 
 #define QN_FLOATS ((qn_coding){0})
+// At 16 bits the plugin gives a sigmoid this coding, whatever the model says.
+#define QN_OF_SIGMOID ((qn_coding){QN_U16, {0x1p-16f, 0}})
 
 // What is known of one value. The emitter has an array of these.
 typedef struct qn_codings {

@@ -7,6 +7,8 @@
 #include "cli/onnx/context_model.h"
 #include "src/base/files.h"
 
+enum { POOR_SQNR = 10 }; // In dB.
+
 static uint64_t size_of(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 ? (uint64_t)info.st_size : 0;
@@ -23,6 +25,10 @@ static int quantize(const hl_compilation *job) {
                                    : hl_complain(HL_EXIT_FAILED, "cannot quantise %s: %s",
                                                  job->source, err.message);
     hl_sample_source_close(&source);
+    if (status == HL_EXIT_OK && hl_quantizer_sqnr(job->quantizer) < POOR_SQNR)
+        hl_print_warning("an output has only %.1f dB, so the model is probably lost; check the "
+                         "image flags, or try --precision a16w8 or fp16",
+                         hl_quantizer_sqnr(job->quantizer));
     return status;
 }
 

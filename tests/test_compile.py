@@ -298,6 +298,14 @@ def test_an_interruption_keeps_the_earlier_output(earlier, number):
     assert child.returncode == -number
 
 
+def test_a_private_output_stays_private():
+    command = HEXLIFT, "compile", write_model("(float[2] x) => (float[2] y)", "y = Abs(x)")
+    run(*command, "-o", "private.hxl")
+    Path("private.hxl").chmod(0o600)
+    run(*command, "-o", "private.hxl")
+    assert Path("private.hxl").stat().st_mode & 0o777 == 0o600
+
+
 def test_death_in_mid_write_keeps_the_earlier_output(earlier):
     run("prlimit", "--fsize=500", "--core=0", HEXLIFT, *earlier[:4], status=-signal.SIGXFSZ)
 

@@ -162,6 +162,8 @@ static void print_summary(const hl_compilation *job, const json_t *summary) {
     print_ports("Output", json_object_get(summary, "outputs"));
     if (job->quantizer)
         print_accuracy(job, summary);
+    else if (job->plain)
+        puts("\nIts float weights are rounded to FP16. To quantise it, give --calibrate DIR.");
     else
         puts("\nIts numbers are the model's own. To quantise it, give --calibrate DIR.");
     hl_print_contexts(json_object_get(summary, "contexts"));

@@ -80,6 +80,10 @@ int hl_write_file(const char *path, const void *data, size_t bytes) {
     int error = write_unnamed(draft, data, bytes);
     if (error == ENOTSUP)
         error = write_new(draft, O_CREAT | O_EXCL, data, bytes);
+    struct stat old;
+    if (error == 0 && stat(path, &old) == 0)
+        chmod(draft,
+              old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO)); // Some file systems have no modes.
     if (error == 0 && rename(draft, path) != 0)
         error = errno;
     if (error != 0)

@@ -60,7 +60,13 @@ def theirs(samples: Path, scratch: Path) -> Cost:
 
 def ours(samples: Path, scratch: Path) -> Cost:
     """The whole command, with every setting at its default."""
-    command = [ROOT / "build/bin/hexlift", "compile", MODEL, "--calibrate", samples]
+    command: list[Path | str] = [
+        ROOT / "build/bin/hexlift",
+        "compile",
+        MODEL,
+        "--calibrate",
+        samples,
+    ]
     start = time.monotonic()
     with (scratch / "log").open("w") as log:
         child = subprocess.Popen([*command, "-o", scratch / "ours.hxl"], stdout=log, stderr=log)

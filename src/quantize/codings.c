@@ -123,8 +123,16 @@ static void share_ranges(const qz_job *job, hl_value part) {
         copy_ranges(v, whole);
 }
 
+// QNN loses precision in a product's second operand, so that has no bit to spare.
+static void drop_headroom(const qz_job *job, hl_value operand) {
+    qz_value *v = &job->values[job->values[operand].root];
+    v->wide = qz_range_within(v->wide, v->seen);
+}
+
 void qz_choose_ranges(qz_job *job) {
     for (hl_value i = 0; i < job->graph->nodes.count; i++) {
+        if (qz_is_product(qz_node(job, i)))
+            drop_headroom(job, qz_node(job, i)->inputs[1]);
         if (job->values[i].role != QZ_CODED)
             continue;
         choose_range(job, i);

@@ -143,6 +143,7 @@ def test_casts_of_floats():
         ("Add", [np.int32([2**31 - 5]), np.int32([9])], {}),
         ("ReduceSum", [np.int64([2**30] * 3 + [-(2**30)] * 2)[[0, 3, 1, 4, 2]]], {}),
         ("Cast", [np.float32([1, INF])], {"to": TensorProto.INT32}),
+        ("Cast", [np.int64([1, 100000])], {"to": TensorProto.FLOAT}),
     ],
 )
 def test_a_number_that_does_not_fit_fails_the_run(op, inputs, attributes):

@@ -53,6 +53,38 @@ def test_what_qnn_declines_runs_on_hvx(capfd):
     assert "QNN leaves a node to HVX" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("scales", [(), (8,)])
+def test_the_sums_of_a_dynamically_quantised_layer_are_scaled_on_hvx(scales):
+    rng = np.random.default_rng(2)
+    g = Graph()
+    x, scale, zero = g.add("DynamicQuantizeLinear", g.input(normal(rng, 4, 256) / 100), outputs=3)
+    sums = g.add("MatMulInteger", x, rng.integers(-127, 127, (256, 8)).astype(np.int8), zero)
+    assert np.abs(on_cpu(g.model(), g.feeds)[0]).max() > 65504
+    scale = g.add("Mul", scale, np.full(scales, 1e-3, np.float32))
+    y = g.add("Mul", g.add("Cast", sums, to=onnx.TensorProto.FLOAT), scale)
+    g.add("Neg", y, name="after")
+    (got,), report = run_ours(g.model(), g.feeds)
+    np.testing.assert_allclose(got, on_cpu(g.model(), g.feeds)[0], rtol=1e-3, atol=1e-6)
+    assert [name for name, route in routes(report).items() if route == "qnn"] == ["after"]
+    assert report["totals"]["qnn_runs"] == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "constant"),
+    [
+        ("Div", [1000, 60000], [1e9]),
+        ("Mul", [30000, 60000], [1e-8]),
+        ("MatMul", np.full((1, 128), 1 / 64), np.eye(128, 64) * 2.0**18),
+    ],
+)
+def test_a_constant_that_fp16_cannot_hold_is_left_to_hvx(op, x, constant):
+    g = Graph()
+    g.add(op, g.input(np.float32(x)), np.float32(constant), name="culprit")
+    (got,), report = run_ours(g.model(), g.feeds)
+    np.testing.assert_allclose(got, on_cpu(g.model(), g.feeds)[0], rtol=1e-3)
+    assert "FP16, which cannot hold" in named(report, "culprit")["reason"]
+
+
 def test_fallback_to_the_cpu_starts_no_hvx():
     g = mixed()
     (got,), report = run_ours(g.model(), g.feeds, WITH_CPU, fallback="cpu")

@@ -47,10 +47,32 @@ static uint32_t next_turn(uint32_t time, uint32_t whose) {
     return whose == HOST ? time + time % 2 : time + (whose + ROUND - time % ROUND) % ROUND;
 }
 
-// A view or a change of scale is not worth a crossing.
+static bool is_on_hvx(const splitter *s, hl_value value) {
+    return s->timings[value].time % ROUND == HVX;
+}
+
+// Whether it makes floats of integers that may be far beyond FP16, as the sums of a product are.
+static bool casts_sums(const splitter *s, const hl_node *node) {
+    while (node->op == HL_OP_VIEW)
+        node = &s->nodes[node->inputs[0]];
+    return node->op == HL_OP_CAST && node->shape.type == HL_F32 &&
+           s->nodes[node->inputs[0]].shape.type == HL_I32;
+}
+
+// A view or a change of scale is not worth a crossing. Sums cannot cross until they are scaled, and
+// their scale, a product of two others, may be too small for FP16.
 static bool follows_to_hvx(const splitter *s, const hl_node *node) {
-    return (node->op == HL_OP_VIEW || (node->op == HL_OP_CAST && hl_is_quantized(node))) &&
-           s->timings[node->inputs[0]].time % ROUND == HVX;
+    if (node->op == HL_OP_VIEW || (node->op == HL_OP_CAST && hl_is_quantized(node)) ||
+        casts_sums(s, node))
+        return is_on_hvx(s, node->inputs[0]);
+    bool follows = false;
+    for (int i = 0; i < 2 && node->op == HL_OP_BINARY && node->kind == HL_MUL; i++) {
+        const hl_node *x = &s->nodes[node->inputs[i]];
+        const bool is_scale = x->shape.type == HL_F32 && hl_shape_elements(&x->shape) == 1 &&
+                              s->nodes[node->inputs[1 - i]].is_constant;
+        follows |= is_on_hvx(s, node->inputs[i]) && (is_scale || casts_sums(s, x));
+    }
+    return follows;
 }
 
 static uint32_t ready_at(const splitter *s, const hl_node *node) {

@@ -1,6 +1,7 @@
 // Casts, and the ops that treat each element on its own.
 #include <math.h>
 
+#include "src/routes/qnn/edge.h"
 #include "src/routes/qnn/emit/compose.h"
 
 static hl_type type_of(const qn_emitter *e, hl_value value) {
@@ -34,7 +35,7 @@ static qn_id integers_of_floats(qn_emitter *e, qn_id x, hl_type type) {
     return y;
 }
 
-static qn_id floats_of_integers(qn_emitter *e, hl_value value) {
+static qn_id floats_of_integers(qn_emitter *e, hl_value value, hl_type type) {
     const qn_type floats = e->target->floats;
     if (e->target->no_floats)
         return qn_decline(e, "%s", e->target->no_floats);
@@ -43,6 +44,8 @@ static qn_id floats_of_integers(qn_emitter *e, hl_value value) {
     const qn_whole x = qn_whole_of(e, value);
     // Just 65536 gives the bits of an infinity, and all above it those of a NaN.
     const bool fits = floats == QN_F32 || qn_is_within(x.range, -65536, 65536);
+    if (!fits && type != HL_F16)
+        qn_require_below(e, x.tensor, (int64_t)QN_GREATEST_HALF + 1);
     return qn_convert(e, fits ? x.tensor : qn_clip(e, x.tensor, -65536, 65536), floats);
 }
 
@@ -81,7 +84,7 @@ qn_id qn_emit_cast(qn_emitter *e, const hl_node *node) {
         y.type = to;
         return qn_settle(e, y).tensor;
     }
-    const qn_id y = hl_is_integer(from) ? floats_of_integers(e, x) : qn_floats(e, x);
+    const qn_id y = hl_is_integer(from) ? floats_of_integers(e, x, to) : qn_floats(e, x);
     return to == HL_F16 ? qn_convert(e, qn_convert(e, y, QN_F16), e->target->floats) : y;
 }
 
@@ -167,10 +170,24 @@ static qn_id operand_of(qn_emitter *e, const hl_node *node, int input) {
     return qn_floats(e, node->inputs[input]);
 }
 
+// A huge factor makes a mask, and may stand for an infinity. A huge divisor, or a tiny number of
+// either kind, is a scale, which FP16 would change by more than 3%.
+static void check_scale(qn_emitter *e, const hl_node *node, int input) {
+    double scale;
+    if (e->target->floats != QN_F16 || (node->kind != HL_MUL && node->kind != HL_DIV) ||
+        !is_scalar(e, node->inputs[input], &scale) || scale == 0 || isinf(scale))
+        return;
+    if (fabs(scale) < 0x1p-20 || (node->kind == HL_DIV && fabs(scale) > QN_GREATEST_HALF))
+        qn_decline(e, "QNN's floats are FP16, which cannot hold the scale %g; use fallback=hvx",
+                   scale);
+}
+
 static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     const qn_id a = operand_of(e, node, 0), b = operand_of(e, node, 1);
     double exponent;
     check_codes(e, node);
+    check_scale(e, node, 0);
+    check_scale(e, node, 1);
     switch (node->kind) {
     case HL_ADD:
     case HL_SUB:

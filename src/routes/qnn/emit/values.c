@@ -11,7 +11,7 @@ static void fill_narrowed(const hl_tensor *source, const qn_form *form, void *da
     qn_narrow(data, form->type, source->data, source->shape.type, (size_t)qn_elements(form));
 }
 
-// Looks only at short lists of floats, as weights are not read until they are compiled.
+// The zeros that stand in for weights have no hash, and to read them would cost their pages.
 static void check_range(qn_emitter *e, const hl_tensor *tensor, qn_type type) {
     const int64_t count = hl_shape_elements(&tensor->shape);
     if (type == QN_I32 && tensor->shape.type == HL_I64) {
@@ -21,7 +21,7 @@ static void check_range(qn_emitter *e, const hl_tensor *tensor, qn_type type) {
                            "QNN's integers have 32 bits, and the constant %lld needs more; "
                            "use smaller numbers",
                            (long long)*x);
-    } else if (type == QN_F16 && tensor->shape.type == HL_F32 && count <= QN_MOST_FOLDED) {
+    } else if (type == QN_F16 && tensor->shape.type == HL_F32 && tensor->hash != 0) {
         for (const float *x = (const void *)tensor->data, *end = x + count; x < end; x++)
             if (fabsf(*x) > QN_GREATEST_HALF && fabsf(*x) < PRACTICALLY_INFINITE)
                 qn_decline(e,
@@ -33,7 +33,10 @@ static void check_range(qn_emitter *e, const hl_tensor *tensor, qn_type type) {
 
 static qn_id constant_as(qn_emitter *e, hl_value value, qn_type type) {
     const hl_shape shape = qn_node_at(e, value).shape;
-    const hl_tensor *tensor = hl_constant_tensor(e->graph, value);
+    hl_value base = value;
+    while (type == QN_F16 && qn_node_at(e, base).op == HL_OP_VIEW)
+        base = qn_node_at(e, base).inputs[0];
+    const hl_tensor *tensor = hl_constant_tensor(e->graph, base);
     if (tensor)
         check_range(e, tensor, type);
     const bool is_so = type != QN_BOOL && qn_host_type(type) == shape.type;

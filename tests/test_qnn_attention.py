@@ -12,7 +12,7 @@ from programs import MODELS
 from qnn import run_on_qnn, run_peer
 from test_models import sentences, sqnr
 
-HEADS, TOKENS, HEAD = 4, 6, 16
+HEADS, TOKENS, HEAD = 4, 10, 16  # A smaller head's quantised products would be written as sums.
 WIDTH = HEADS * HEAD
 RANDOM = np.random.default_rng
 
@@ -21,7 +21,7 @@ def attention_block():
     """As BERT is exported."""
     g, rng = Graph(), RANDOM(1)
     x = g.input(rng.normal(size=(1, TOKENS, WIDTH)).astype("f4"))
-    mask = g.input(np.float32([0, 0, 0, 0, -8, -8]).reshape(1, 1, 1, TOKENS))
+    mask = g.input(np.float32([0] * (TOKENS - 2) + [-8, -8]).reshape(1, 1, 1, TOKENS))
 
     def project(order):
         y = g.add("MatMul", x, rng.normal(0, WIDTH**-0.5, (WIDTH, WIDTH)).astype("f4"))

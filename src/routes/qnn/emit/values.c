@@ -125,9 +125,10 @@ qn_id qn_held(qn_emitter *e, hl_value value) {
 
 // Nodes are added as their results are made, and few follow one before it is stored or checked.
 static bool is_computed(const qn_emitter *e, qn_id x) {
-    for (size_t i = e->model->nodes.count; i-- > 0 && e->model->nodes.items[i].outputs[0] >= x;)
+    const qn_node *nodes = e->model->nodes.items;
+    for (size_t end = e->model->nodes.count; end > 0 && nodes[end - 1].outputs[0] >= x; end--)
         for (int j = 0; j < QN_MAX_OUTPUTS; j++)
-            if (e->model->nodes.items[i].outputs[j] == x)
+            if (nodes[end - 1].outputs[j] == x)
                 return true;
     return false;
 }

@@ -218,3 +218,11 @@ def test_options_that_hold_only_on_hvx_are_pointed_out():
     warnings = run_small_on_qnn(threads=1, timeout=5).stderr
     assert re.findall(r"(\w+) holds only for nodes on HVX", warnings) == ["threads", "timeout"]
     assert "holds only" not in run_small(route="hvx", threads=1, timeout=500).stderr
+
+
+def test_a_chip_and_a_version_that_disagree_are_an_error():
+    g = Graph()
+    g.add("Neg", g.input(np.float32([1])))
+    with pytest.raises(Exception, match="SM8750 is Hexagon v79, not v75"):
+        our_session(g.model(), htp_arch=75, soc_model=69)
+    assert run_on_qnn(g.model(), g.feeds, htp_arch=75, soc_model=57)[1]["soc"] == "SM8650"

@@ -158,18 +158,36 @@ static hl_status check_one_chip(const char *value, hl_error *err) {
     return strchr(value, ',') ? hl_fail(err, HL_INVALID, ONE_CHIP) : HL_OK;
 }
 
+static hl_status check_version(const char *soc, const char *version, hl_error *err) {
+    const hl_chip *named, *wanted;
+    HL_TRY(hl_chip_find(version, &wanted, err));
+    HL_TRY(hl_chip_find(soc, &named, err));
+    if (named->hexagon_version != wanted->hexagon_version)
+        return hl_fail(err, HL_INVALID, "%s is Hexagon v%u, not %s; set only the chip", named->name,
+                       named->hexagon_version, version);
+    return HL_OK;
+}
+
+// Options come in any order, so htp_arch may have set a version already.
+static hl_status name_chip(hl_options *options, const char *name, hl_error *err) {
+    const char *soc = hl_option_text(options, HL_OPTION_SOC);
+    if (*soc == 'v')
+        HL_TRY(check_version(name, soc, err));
+    return hl_options_set(options, "soc", name, err);
+}
+
 static hl_status soc_model(hl_options *options, const char *value, hl_error *err) {
     HL_TRY(check_one_chip(value, err));
     char *end;
     const unsigned long id = strtoul(value, &end, 10);
     if (*end != '\0')
-        return hl_options_set(options, "soc", value, err);
+        return name_chip(options, value, err);
     if (id == 0)
         return HL_OK;
     const hl_chip *chip;
     for (size_t i = 0; (chip = hl_chip_at(i)); i++)
         if (chip->qnn_id == id)
-            return hl_options_set(options, "soc", chip->name, err);
+            return name_chip(options, chip->name, err);
     return hl_fail(err, HL_INVALID,
                    "no known chip has the id %.32s; set soc to a name, or to a Hexagon version",
                    value);
@@ -183,15 +201,9 @@ static hl_status htp_arch(hl_options *options, const char *value, hl_error *err)
     char version[16];
     snprintf(version, sizeof version, "v%s", value);
     const char *soc = hl_option_text(options, HL_OPTION_SOC);
-    const hl_chip *wanted, *named;
+    const hl_chip *wanted;
     HL_TRY(hl_chip_find(version, &wanted, err));
-    if (!*soc)
-        return hl_options_set(options, "soc", version, err);
-    HL_TRY(hl_chip_find(soc, &named, err));
-    if (named->hexagon_version != wanted->hexagon_version)
-        return hl_fail(err, HL_INVALID, "%s is Hexagon v%u, not %s; set only the chip", named->name,
-                       named->hexagon_version, version);
-    return HL_OK;
+    return *soc ? check_version(soc, version, err) : hl_options_set(options, "soc", version, err);
 }
 
 static const struct translation {

@@ -102,7 +102,7 @@ static void qualcomms_names_stand_for_ours(void **state) {
         {"backend_path", "libQnnHtp.so", "backend", "htp"},
         {"backend_path", "/opt/qnn/libQnnGpu.so", "qnn_dir", "/opt/qnn/"},
         {"qnn_ir_backend_path", "/opt/ir/libQnnIr.so", "qnn_dir", "/opt/ir/"},
-        {"htp_arch", "73", "soc", "v73"},
+        {"htp_arch", "75", "soc", "v75"},
         {"soc_model", "57", "soc", "SM8650"},
         {"htp_arch", "75", "soc", "SM8650"},
         {"soc_model", "0", "soc", "SM8650"},

@@ -127,6 +127,12 @@ def test_under_auto_they_run_on_hvx(capfd):
     assert "FP16" in capfd.readouterr().err
 
 
+def test_op_by_op_is_only_for_ggml(capfd):
+    g = floats()
+    run_on_qnn(g.model(), g.feeds, qnn_graph="op")
+    assert "qnn_graph has no effect on an ONNX model" in capfd.readouterr().err
+
+
 def test_an_input_beyond_fp16_is_clamped_with_a_warning(capfd):
     g = Graph()
     g.add("Sigmoid", g.input(np.float32([-3e38, 0, 1e6])))

@@ -145,6 +145,9 @@ static hl_status start(ox_session *session, const OrtSessionOptions *source, hl_
                               err);
     OX_TRY(ox_dump_prepare(hl_options_get(session->options, "dump_dir"), err));
     OX_TRY(hl_backend_create(session->options, &session->backend, err));
+    if (strcmp(hl_options_get(session->options, "qnn_graph"), "whole") != 0)
+        hl_backend_log(session->backend, HL_LOG_WARNING,
+                       "qnn_graph has no effect on an ONNX model, as it is for ggml; unset it");
     if (session->observer.started)
         session->observer.started(session->observer.context, session->backend);
     return hl_options_set(session->options, "route", hl_backend_describe(session->backend)->route,

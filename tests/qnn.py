@@ -38,7 +38,7 @@ def _session(source, device, options, config=()):
 
 
 def our_session(model, config=(), **options):
-    """`model` is a ModelProto or a path. ONNX Runtime's CPU gets no node unless `config` says so."""
+    """`model` is a ModelProto or a path. The CPU gets no node unless `config` says so."""
     return _session(_source(model), provider_device(), {"route": "qnn"} | options, config)
 
 

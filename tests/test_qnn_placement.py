@@ -74,6 +74,7 @@ def test_the_sums_of_a_dynamically_quantised_layer_are_scaled_on_hvx(scales):
     [
         ("Div", [1000, 60000], [1e9]),
         ("Mul", [30000, 60000], [1e-8]),
+        ("Mul", [1e-6, 2e-6], [1e9]),
         ("MatMul", np.full((1, 128), 1 / 64), np.eye(128, 64) * 2.0**18),
     ],
 )

@@ -170,14 +170,14 @@ static qn_id operand_of(qn_emitter *e, const hl_node *node, int input) {
     return qn_floats(e, node->inputs[input]);
 }
 
-// A huge factor makes a mask, and may stand for an infinity. A huge divisor, or a tiny number of
-// either kind, is a scale, which FP16 would change by more than 3%.
+// A huge negative factor makes a mask, and may stand for an infinity. Any other huge or tiny number
+// is a scale, which FP16 would change by more than 3%.
 static void check_scale(qn_emitter *e, const hl_node *node, int input) {
     double scale;
     if (e->target->floats != QN_F16 || (node->kind != HL_MUL && node->kind != HL_DIV) ||
         !is_scalar(e, node->inputs[input], &scale) || scale == 0 || isinf(scale))
         return;
-    if (fabs(scale) < 0x1p-20 || (node->kind == HL_DIV && fabs(scale) > QN_GREATEST_HALF))
+    if (fabs(scale) < 0x1p-20 || (node->kind == HL_DIV ? fabs(scale) : scale) > QN_GREATEST_HALF)
         qn_decline(e, "QNN's floats are FP16, which cannot hold the scale %g; use fallback=hvx",
                    scale);
 }

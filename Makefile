@@ -74,7 +74,7 @@ bench: build qnn models exported-models
 	build/bin/hexlift bench --soc SM8750
 	$(PYTHON) bench/llama.py
 	$(PYTHON) bench/onnx_models.py
-	$(PYTHON) bench/quantize.py
+	$(PYTHON) bench/quantizing.py
 	$(PYTHON) bench/qnn.py
 
 lint: build sanitized

@@ -94,6 +94,12 @@ def test_a_damaged_entry_is_made_again(damage):
     assert [start(), start()] == [(1, y), (0, y)]
 
 
+def test_a_cache_behind_a_link_is_read():
+    Path("real folder").mkdir()
+    Path("link").symlink_to("real folder")
+    assert [start(cache_dir="link")[0], start(cache_dir="link")[0]] == [1, 0]
+
+
 def test_a_limit_of_zero_keeps_nothing():
     assert [start(cache_limit=0)[0], start(cache_limit=0)[0], entries()] == [1, 1, []]
 

@@ -75,8 +75,10 @@ static void put(uint64_t key, size_t bytes) {
 
 // A miss is allowed, but other bytes than were put never are.
 static bool has(uint64_t key, size_t bytes) {
+    qn_cached entry;
     qn_context got;
-    if (!qn_cache_read(cache, key, &got))
+    if (!qn_cache_find(cache, key, &entry) ||
+        hl_read_file(entry.path, entry.bytes, &got.data, &got.bytes) != 0)
         return false;
     const qn_context wanted = context_of(key, bytes);
     const bool is_equal = got.bytes == bytes && memcmp(got.data, wanted.data, bytes) == 0;
@@ -87,9 +89,22 @@ static bool has(uint64_t key, size_t bytes) {
     return true;
 }
 
+// Of an entry that is there.
 static const char *path_of(uint64_t key) {
     static char path[64];
-    snprintf(path, sizeof path, "qnn/%016" PRIx64 ".context", key);
+    glob_t found;
+    snprintf(path, sizeof path, "qnn/%016" PRIx64 "*.context", key);
+    assert_int_equal(glob(path, 0, NULL, &found), 0);
+    snprintf(path, sizeof path, "%s", found.gl_pathv[0]);
+    globfree(&found);
+    return path;
+}
+
+// Where a small entry would be.
+static const char *place_of(uint64_t key) {
+    put(key, SMALL);
+    const char *path = path_of(key);
+    assert_int_equal(unlink(path), 0);
     return path;
 }
 
@@ -125,6 +140,13 @@ static void an_entry_outlives_its_writer(void **state) {
     assert_false(has(2, SMALL));
 }
 
+static void a_key_has_one_entry(void **state) {
+    put(1, SMALL);
+    put(1, LARGE);
+    assert_true(has(1, LARGE));
+    assert_int_equal(count_files("qnn/*"), 1);
+}
+
 static void every_cut_and_every_flipped_bit_is_a_miss(void **state) {
     put(1, SMALL);
     char *whole;
@@ -134,11 +156,10 @@ static void every_cut_and_every_flipped_bit_is_a_miss(void **state) {
         assert_int_equal(hl_write_file(path_of(1), whole, length), 0);
         assert_int_equal(has(1, SMALL), length == bytes);
     }
-    assert_int_equal(hl_write_file(path_of(2), whole, bytes), 0);
+    assert_int_equal(hl_write_file(place_of(2), whole, bytes), 0);
     assert_false(has(2, SMALL));
     for (size_t bit = 0; bit < 8 * bytes; bit++) {
         ((uint8_t *)whole)[bit / 8] ^= (uint8_t)(1 << bit % 8);
-        unlink(path_of(1));
         assert_int_equal(hl_write_file(path_of(1), whole, bytes), 0);
         assert_false(has(1, SMALL));
         ((uint8_t *)whole)[bit / 8] ^= (uint8_t)(1 << bit % 8);
@@ -149,10 +170,10 @@ static void every_cut_and_every_flipped_bit_is_a_miss(void **state) {
 }
 
 static void other_things_in_an_entrys_place_give_way(void **state) {
-    assert_int_equal(hl_make_folders(path_of(1)), 0);
-    assert_int_equal(mkfifo(path_of(2), 0600), 0);
+    assert_int_equal(hl_make_folders(place_of(1)), 0);
+    assert_int_equal(mkfifo(place_of(2), 0600), 0);
     assert_int_equal(hl_write_file("precious", "x", 1), 0);
-    assert_int_equal(symlink("../precious", path_of(3)), 0);
+    assert_int_equal(symlink("../precious", place_of(3)), 0);
     for (uint64_t key = 1; key <= 3; key++) {
         assert_false(has(key, SMALL));
         put(key, SMALL);
@@ -161,7 +182,9 @@ static void other_things_in_an_entrys_place_give_way(void **state) {
     struct stat info;
     assert_true(stat("precious", &info) == 0 && info.st_size == 1);
 
-    assert_int_equal(hl_make_folders("qnn/0000000000000004.context/precious"), 0);
+    char inside[80];
+    snprintf(inside, sizeof inside, "%s/precious", place_of(4));
+    assert_int_equal(hl_make_folders(inside), 0);
     put(4, SMALL);
     assert_false(has(4, SMALL));
     assert_int_equal(count_files("qnn/*/precious"), 1);
@@ -178,7 +201,7 @@ static void the_least_recently_used_go_first_and_only_ours(void **state) {
     assert_false(has(2, LARGE));
     assert_true(has(3, LARGE) && has(1, LARGE) && has(4, LARGE));
 
-    put(5, 1 << 20); // It can never fit, so nothing makes way for it.
+    put(5, (1 << 20) + 1); // It can never fit, so nothing makes way for it.
     assert_int_equal(count_files("qnn/0*"), 3);
     put(6, 1000 << 10);
     assert_int_equal(count_files("qnn/0*"), 1);
@@ -281,6 +304,7 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(an_entry_outlives_its_writer),
+        TEST(a_key_has_one_entry),
         TEST(every_cut_and_every_flipped_bit_is_a_miss),
         TEST(other_things_in_an_entrys_place_give_way),
         TEST(the_least_recently_used_go_first_and_only_ours),

@@ -1,6 +1,7 @@
-// Each entry is a file in the cache folder's qnn/, named by its key. It is written as a draft and
-// renamed, so no reader waits for a writer. There is no fsync, as the checksum catches what a power
-// cut leaves. An entry's modification time is when it was last used.
+// Each entry is a file in the cache folder's qnn/. It holds the context alone, so that QNN can load
+// it where it is, and is named by its key and its checksum. It is written as a draft and renamed,
+// so no reader waits for a writer. There is no fsync, as the checksum catches what a power cut
+// leaves. An entry's modification time is when it was last used.
 #include "src/routes/qnn/cache.h"
 
 #include <dirent.h>
@@ -21,16 +22,10 @@
 #include "src/base/log.h"
 #include "src/base/options.h"
 
-#define MAGIC "HLQNNCTX"
 #define ENTRY_SUFFIX ".context"
 #define DRAFT_SUFFIX ".draft-XXXXXX"
 
-enum { FORMAT = 1, KEY_DIGITS = 16, NAME_BYTES = 32, UNLOCKED_DRAFT_SECONDS = 60 };
-
-typedef struct header {
-    char magic[8];
-    uint64_t format, key, bytes, checksum;
-} header;
+enum { KEY_DIGITS = 16, NAME_BYTES = 48, PIECE_BYTES = 1 << 16, UNLOCKED_DRAFT_SECONDS = 60 };
 
 struct qn_cache {
     char folder[PATH_MAX]; // Empty if nothing is to be cached.
@@ -39,21 +34,42 @@ struct qn_cache {
     bool has_warned; // A model may have hundreds of graphs, and one warning says it all.
 };
 
-typedef struct entry_path {
-    char text[PATH_MAX + NAME_BYTES];
-} entry_path;
+typedef struct entry_name {
+    char text[NAME_BYTES];
+} entry_name;
 
-static entry_path path_of(const qn_cache *cache, uint64_t key, const char *suffix) {
-    entry_path path;
-    snprintf(path.text, sizeof path.text, "%s/%016" PRIx64 "%s", cache->folder, key, suffix);
-    return path;
+static entry_name name_of(uint64_t key, uint64_t checksum, const char *suffix) {
+    entry_name name;
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 "%s", key, checksum, suffix);
+    return name;
 }
 
-static header header_of(uint64_t key, const qn_context *context) {
-    header h = {.format = FORMAT, .key = key, .bytes = context->bytes};
-    h.checksum = hl_hash(key, context->data, context->bytes);
-    memcpy(h.magic, MAGIC, sizeof h.magic);
-    return h;
+static bool is_named(const char *name, const char *suffix) {
+    const size_t digits = 2 * (size_t)KEY_DIGITS;
+    return strspn(name, "0123456789abcdef") == digits && strlen(name) == digits + strlen(suffix) &&
+           strncmp(name + digits, suffix, strcspn(suffix, "X")) == 0;
+}
+
+static bool is_entry_for(const char *name, uint64_t key) {
+    return strncmp(name, name_of(key, 0, "").text, KEY_DIGITS) == 0 && is_named(name, ENTRY_SUFFIX);
+}
+
+static qn_cached path_of(const qn_cache *cache, const char *name) {
+    qn_cached entry = {0};
+    snprintf(entry.path, sizeof entry.path, "%s/%.*s", cache->folder, NAME_BYTES, name);
+    return entry;
+}
+
+// A reader goes piece by piece, as fresh pages for a whole context cost more than to hash it.
+static size_t piece_at(size_t at, size_t bytes) {
+    return bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES;
+}
+
+static uint64_t checksum_of(uint64_t key, const qn_context *context) {
+    uint64_t checksum = key;
+    for (size_t at = 0; at < context->bytes; at += PIECE_BYTES)
+        checksum = hl_hash(checksum, context->data + at, piece_at(at, context->bytes));
+    return checksum;
 }
 
 // The file system's own clock is too coarse to order the graphs of one model.
@@ -98,42 +114,44 @@ static bool read_all(int fd, void *data, size_t bytes) {
     return true;
 }
 
-static bool read_entry(int fd, uint64_t key, qn_context *context) {
+static bool is_whole(int fd, uint64_t key, const char *name, size_t *out_bytes) {
     struct stat info;
-    header stored;
-    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || !read_all(fd, &stored, sizeof stored) ||
-        stored.bytes == 0 || stored.bytes != (uint64_t)info.st_size - sizeof stored)
+    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
         return false;
-    context->bytes = (size_t)stored.bytes;
-    context->data = malloc(context->bytes);
-    if (!context->data)
-        return false;
-    hl_prepare_pages(context->data, context->bytes);
-    if (!read_all(fd, context->data, context->bytes))
-        return false;
-    const header wanted = header_of(key, context);
-    return memcmp(&stored, &wanted, sizeof stored) == 0;
+    const size_t bytes = *out_bytes = (size_t)info.st_size;
+    char *piece = malloc(PIECE_BYTES);
+    uint64_t checksum = key;
+    size_t at = 0;
+    for (; piece && at < bytes && read_all(fd, piece, piece_at(at, bytes)); at += PIECE_BYTES)
+        checksum = hl_hash(checksum, piece, piece_at(at, bytes));
+    free(piece);
+    return at >= bytes && strcmp(name, name_of(key, checksum, ENTRY_SUFFIX).text) == 0;
 }
 
-bool qn_cache_read(qn_cache *cache, uint64_t key, qn_context *out_context) {
-    *out_context = (qn_context){0};
-    if (!*cache->folder)
-        return false;
-    const entry_path path = path_of(cache, key, ENTRY_SUFFIX);
-    const int fd = open(path.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe would block.
+static bool check_entry(const qn_cache *cache, uint64_t key, const char *name, qn_cached *entry) {
+    *entry = path_of(cache, name);
+    const int fd = open(entry->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe would block.
     if (fd < 0)
         return false;
-    const bool is_whole = read_entry(fd, key, out_context);
-    if (is_whole) {
+    const bool whole = is_whole(fd, key, name, &entry->bytes);
+    if (whole)
         mark_used(fd);
-    } else {
+    else
         hl_log(cache->log_level, HL_LOG_WARNING, "%s is damaged, so its graph is compiled again",
-               path.text);
-        free(out_context->data);
-        *out_context = (qn_context){0};
-    }
+               entry->path);
     close(fd);
-    return is_whole;
+    return whole;
+}
+
+bool qn_cache_find(qn_cache *cache, uint64_t key, qn_cached *out_entry) {
+    DIR *folder = *cache->folder ? opendir(cache->folder) : NULL;
+    if (!folder)
+        return false;
+    bool found = false;
+    for (const struct dirent *file; !found && (file = readdir(folder));)
+        found = is_entry_for(file->d_name, key) && check_entry(cache, key, file->d_name, out_entry);
+    closedir(folder);
+    return found;
 }
 
 // --- Eviction. It touches only files that are named as ours are. ---
@@ -150,12 +168,6 @@ static int by_use(const void *a, const void *b) {
                                   : (x->tv_nsec > y->tv_nsec) - (x->tv_nsec < y->tv_nsec);
 }
 
-static bool is_named(const char *name, const char *suffix) {
-    return strspn(name, "0123456789abcdef") == KEY_DIGITS &&
-           strlen(name) == KEY_DIGITS + strlen(suffix) &&
-           strncmp(name + KEY_DIGITS, suffix, strcspn(suffix, "X")) == 0;
-}
-
 // A writer locks its draft before the first byte, and the lock dies with it.
 static bool is_abandoned(int folder, const char *name, const struct stat *info) {
     if (info->st_size == 0 && time(NULL) - info->st_mtime < UNLOCKED_DRAFT_SECONDS)
@@ -168,8 +180,9 @@ static bool is_abandoned(int folder, const char *name, const struct stat *info) 
     return !is_held;
 }
 
-// Removes abandoned drafts, and the least recently used entries until the rest fit in `room`.
-static void evict(const qn_cache *cache, uint64_t room) {
+// Removes abandoned drafts, any entry for the key of `newest` but that one, and the least recently
+// used entries until the rest fit in `room`.
+static void evict(const qn_cache *cache, const entry_name *newest, uint64_t room) {
     DIR *folder = opendir(cache->folder);
     if (!folder)
         return;
@@ -184,8 +197,13 @@ static void evict(const qn_cache *cache, uint64_t room) {
             unlinkat(fd, file->d_name, 0);
         if (!is_named(file->d_name, ENTRY_SUFFIX))
             continue;
+        if (strncmp(file->d_name, newest->text, KEY_DIGITS) == 0 &&
+            strcmp(file->d_name, newest->text) != 0) {
+            unlinkat(fd, file->d_name, 0);
+            continue;
+        }
         listed entry = {.used = info.st_mtim, .bytes = (uint64_t)info.st_size};
-        memcpy(entry.name, file->d_name, KEY_DIGITS + sizeof ENTRY_SUFFIX);
+        memcpy(entry.name, file->d_name, strlen(file->d_name) + 1);
         if (HL_PUSH(entries, &entry))
             total += entry.bytes;
     }
@@ -208,52 +226,51 @@ static int publish(const char *draft, const char *path) {
     return errno == EISDIR && rmdir(path) == 0 && rename(draft, path) == 0 ? 0 : errno;
 }
 
-static int write_entry(const qn_cache *cache, uint64_t key, const qn_context *context) {
-    entry_path draft = path_of(cache, key, DRAFT_SUFFIX);
-    const int fd = mkostemp(draft.text, O_CLOEXEC);
+static int write_entry(const qn_cache *cache, const entry_name *name, const qn_context *context) {
+    qn_cached draft = path_of(cache, name_of(0, 0, DRAFT_SUFFIX).text);
+    const int fd = mkostemp(draft.path, O_CLOEXEC);
     if (fd < 0)
         return errno;
     flock(fd, LOCK_EX | LOCK_NB);
-    const header h = header_of(key, context);
-    int error = hl_write_all(fd, &h, sizeof h);
-    if (error == 0)
-        error = hl_write_all(fd, context->data, context->bytes);
+    int error = hl_write_all(fd, context->data, context->bytes);
     mark_used(fd);
     if (error == 0)
-        error = publish(draft.text, path_of(cache, key, ENTRY_SUFFIX).text);
+        error = publish(draft.path, path_of(cache, name->text).path);
     if (error != 0)
-        unlink(draft.text);
+        unlink(draft.path);
     close(fd);
     return error;
 }
 
-static int store(const qn_cache *cache, uint64_t key, const qn_context *context, uint64_t bytes) {
+static int store(const qn_cache *cache, uint64_t key, const qn_context *context) {
     struct rlimit most; // To write past it would raise a signal that ends the process.
-    if (getrlimit(RLIMIT_FSIZE, &most) == 0 && bytes > most.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &most) == 0 && context->bytes > most.rlim_cur)
         return EFBIG;
     int error = hl_make_folders(cache->folder);
     if (error != 0)
         return error;
-    evict(cache, cache->limit_bytes - bytes);
-    error = write_entry(cache, key, context);
-    evict(cache, cache->limit_bytes); // Another process may have taken the same room.
+    const entry_name name = name_of(key, checksum_of(key, context), ENTRY_SUFFIX);
+    evict(cache, &name, cache->limit_bytes - context->bytes);
+    error = write_entry(cache, &name, context);
+    evict(cache, &name, cache->limit_bytes); // Another process may have taken the same room.
     return error;
 }
 
 void qn_cache_write(qn_cache *cache, uint64_t key, const qn_context *context) {
     if (!*cache->folder || context->bytes == 0)
         return;
-    const uint64_t bytes = sizeof(header) + context->bytes;
+    const uint64_t bytes = context->bytes;
     const bool fits = bytes <= cache->limit_bytes;
-    const int error = fits ? store(cache, key, context, bytes) : 0;
+    const int error = fits ? store(cache, key, context) : 0;
     if ((fits && error == 0) || cache->has_warned)
         return;
     cache->has_warned = true;
     if (fits)
-        hl_log(cache->log_level, HL_LOG_WARNING,
-               "cannot write %s: %s, so the next start compiles again; make room, or set cache_dir "
-               "to another folder",
-               path_of(cache, key, ENTRY_SUFFIX).text, strerror(error));
+        hl_log(
+            cache->log_level, HL_LOG_WARNING,
+            "cannot write to %s: %s, so the next start compiles again; make room, or set cache_dir "
+            "to another folder",
+            cache->folder, strerror(error));
     else
         hl_log(cache->log_level, HL_LOG_WARNING,
                "a compiled graph does not fit in the cache, so the next start compiles again; "

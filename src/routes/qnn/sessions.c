@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "src/base/files.h"
 #include "src/base/hash.h"
 #include "src/base/log.h"
 
@@ -32,10 +33,14 @@ static bool load_lent(qn_device *device, const qn_model *model, qn_shared *share
 
 // An entry that QNN will not load is compiled again, and overwritten.
 static bool load_cached(qn_device *device, const qn_model *model, qn_shared *shared) {
-    qn_context context;
+    qn_cached entry;
     hl_error err;
     if (!qn_stack_describe(device->stack)->can_cache ||
-        !qn_cache_read(device->cache, shared->key, &context))
+        !qn_cache_find(device->cache, shared->key, &entry))
+        return false;
+    qn_context context = {.path = entry.path, .bytes = entry.bytes};
+    if (device->keeps_pieces &&
+        hl_read_file(entry.path, entry.bytes, &context.data, &context.bytes) != 0)
         return false;
     const bool loaded =
         qn_session_load(device->stack, model, &context, &shared->session, &err) == HL_OK;

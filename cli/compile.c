@@ -7,7 +7,7 @@
 #include "cli/onnx/context_model.h"
 #include "src/base/files.h"
 
-enum { POOR_SQNR = 10 }; // In dB.
+#define POOR_SQNR 10.0 // In dB.
 
 static uint64_t size_of(const char *path) {
     struct stat info;

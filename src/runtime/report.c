@@ -91,7 +91,9 @@ hl_status hl_report_add_plan(hl_report *report, const hl_graph *graph,
         if (!entry)
             return hl_fail_memory(err);
         entry->kernel = kernels[*kernels[i].text ? i : graph->origins.items[i].fused_into];
-        if (kernels[i].why_hvx && !entry->reason && !(entry->reason = strdup(kernels[i].why_hvx)))
+        if (kernels[i].why_hvx && !entry->reason)
+            entry->reason = strdup(kernels[i].why_hvx);
+        if (kernels[i].why_hvx && !entry->reason)
             return hl_fail_memory(err);
         out_entries[i] = (uint32_t)(entry - report->entries.items);
     }

@@ -55,7 +55,7 @@ def test_the_report_cannot_be_written():
 @pytest.mark.parametrize(
     ("variable", "words"),
     [
-        ("HEXLIFT_ROUTE", "use one of auto|hvx|reference"),
+        ("HEXLIFT_ROUTE", "use one of auto|hvx|qnn|reference"),
         ("HEXLIFT_SOC", "use one of SM8350"),
         ("HEXLIFT_THREDS", "the options are route, soc, threads"),
     ],

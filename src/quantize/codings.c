@@ -81,7 +81,7 @@ static void choose_range(qz_job *job, hl_value value) {
         v->narrow = all = qz_percentile_range(used->histogram, job->settings.percentile);
     else
         v->narrow = qz_least_error_range(used->histogram, 8);
-    const qz_range roomy = {QZ_HEADROOM * all.low, QZ_HEADROOM * all.high};
+    const qz_range roomy = {(float)QZ_HEADROOM * all.low, (float)QZ_HEADROOM * all.high};
     v->wide = qz_table_of(job, node) ? v->seen : qz_range_within(roomy, bounds_of(node));
     if (qz_width(v->seen) == 0)
         v->remark = "0 in every sample, so its range is taken to be 0 to 1";

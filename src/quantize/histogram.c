@@ -24,12 +24,12 @@ typedef struct kept {
 
 // The least that holds 0 and is not empty.
 static kept least_kept(const qz_histogram *h) {
-    const int bin = (int)fmin(-h->range.low / qz_width(h->range) * QZ_BINS, QZ_BINS - 1);
+    const int bin = (int)fmin(-h->range.low / qz_width(h->range) * (double)QZ_BINS, QZ_BINS - 1);
     return (kept){bin, bin + 1};
 }
 
 static qz_range range_of(const qz_histogram *h, kept k) {
-    const double bin = qz_width(h->range) / QZ_BINS;
+    const double bin = qz_width(h->range) / (double)QZ_BINS;
     return (qz_range){(float)fmin(h->range.low + k.first * bin, 0),
                       (float)fmax(h->range.high - (QZ_BINS - k.end) * bin, 0)};
 }

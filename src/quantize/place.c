@@ -197,7 +197,7 @@ static double spread_of(const qz_job *job, const facts *all, hl_value value) {
 // Where parts of very different sizes are joined, as boxes and scores are, one scale erases the
 // finer ones.
 static qz_role settle_clash(qz_value *v, const facts *f) {
-    const bool wide_will_do = f->spread * least_wide_steps * QZ_HEADROOM <= UINT16_MAX;
+    const bool wide_will_do = f->spread * least_wide_steps * (double)QZ_HEADROOM <= UINT16_MAX;
     if (!wide_will_do && !f->is_needed) {
         v->remark = "left in float, as it joins parts whose ranges are too far apart for one scale";
         return QZ_LEFT;

@@ -87,7 +87,7 @@ static hl_status choose_scales(const qz_job *job, qz_weights *w, hl_error *err) 
     for (size_t row = 0; row < w->groups * w->rows; row++) {
         qz_range range = {0, 0};
         qz_range_extend(&range, qz_floats_of(job, w->value) + row * w->depth, w->depth);
-        scales[row] = fmaxf(-range.low, range.high) / QZ_MOST_CODE;
+        scales[row] = fmaxf(-range.low, range.high) / (float)QZ_MOST_CODE;
         largest = fmaxf(largest, scales[row]);
     }
     for (size_t row = 0; row < w->groups * w->rows; row++)

@@ -207,7 +207,7 @@ static double result_error(const qz_matrix *w, const qz_moments *m) {
             sum += error;
             squares += error * error;
         }
-        assert_true(fabs(sum / VECTORS) < 1e-3 * fabs(correction) + 1e-4);
+        assert_true(fabs(sum / (double)VECTORS) < 1e-3 * fabs(correction) + 1e-4);
     }
     return squares;
 }
@@ -218,7 +218,7 @@ static void feedback_cancels_errors_where_inputs_move_together(void **state) {
             vectors[v][i] = i < CHANNELS ? 1000 + uniform(&seed)
                                          : vectors[v][i - CHANNELS] + 0.05f * uniform(&seed);
     for (int row = 0; row < ROWS; row++) {
-        scales[row] = 1.0f / QZ_MOST_CODE;
+        scales[row] = 1.0f / (float)QZ_MOST_CODE;
         for (int i = 0; i < DEPTH; i++)
             weights[row][i] = i == 5 ? 0 : uniform(&seed);
     }

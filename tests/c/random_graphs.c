@@ -145,7 +145,9 @@ typedef struct table {
 
 static table *new_table(void) {
     table *t = calloc(1, sizeof *t);
-    for (int i = 0; t && i < MOST_NODES; i++)
+    if (!t)
+        abort();
+    for (int i = 0; i < MOST_NODES; i++)
         t->values[i] = t->room[i];
     return t;
 }

@@ -26,8 +26,8 @@ static bool read_sample(const hl_bundle *bundle, FILE *file, uint8_t *memory) {
 }
 
 int main(int argc, char **argv) {
-    hl_bundle *bundle;
-    qz_host *host;
+    hl_bundle *bundle = NULL;
+    qz_host *host = NULL;
     require(argc == 4 && hl_bundle_load(argv[1], &bundle, &error) == HL_OK &&
             qz_host_create(bundle->graph, &host, &error) == HL_OK);
     const hl_node *store = bundle->graph->nodes.items;

@@ -7,7 +7,8 @@
 qn_type qn_type_of(hl_type type) {
     static const qn_type types[] = {
         [HL_F32] = QN_F32, [HL_F16] = QN_F16, [HL_I32] = QN_I32, [HL_I64] = QN_I64,
-        [HL_U8] = QN_U8,   [HL_I8] = QN_I8,   [HL_U16] = QN_U16, [HL_I16] = QN_I16,
+        [HL_Q4_0] = QN_U8, [HL_Q8_0] = QN_U8, [HL_U8] = QN_U8,   [HL_I8] = QN_I8,
+        [HL_U16] = QN_U16, [HL_I16] = QN_I16,
     };
     return types[type];
 }
@@ -51,14 +52,14 @@ static size_t keep_needed_nodes(qn_model *model, bool *needed) {
     return first;
 }
 
-// The items of `array` for which `condition` holds of `item` stay, in order.
-#define KEEP_IF(array, item, condition)                       \
-    do {                                                      \
-        size_t kept = 0;                                      \
-        for (size_t item = 0; item < (array).count; (item)++) \
-            if (condition)                                    \
-                (array).items[kept++] = (array).items[item];  \
-        (array).count = kept;                                 \
+// The items of `array` stay, in order, for whose index `i` the condition holds.
+#define KEEP_IF(array, condition)                         \
+    do {                                                  \
+        size_t kept = 0;                                  \
+        for (size_t i = 0; i < (array).count; i++)        \
+            if (condition)                                \
+                (array).items[kept++] = (array).items[i]; \
+        (array).count = kept;                             \
     } while (0)
 
 hl_status qn_model_prune(qn_model *model, hl_error *err) {
@@ -68,10 +69,10 @@ hl_status qn_model_prune(qn_model *model, hl_error *err) {
     for (size_t i = 0; i < model->outputs.count; i++)
         needed[model->outputs.items[i]] = true;
     const size_t first = keep_needed_nodes(model, needed);
-    KEEP_IF(model->nodes, i, i >= first);
-    KEEP_IF(model->inputs, i, needed[model->inputs.items[i]]);
-    KEEP_IF(model->loads, i, needed[model->loads.items[i].tensor]);
-    KEEP_IF(model->checks, i, needed[model->checks.items[i].tensor]);
+    KEEP_IF(model->nodes, i >= first);
+    KEEP_IF(model->inputs, needed[model->inputs.items[i]]);
+    KEEP_IF(model->loads, needed[model->loads.items[i].tensor]);
+    KEEP_IF(model->checks, needed[model->checks.items[i].tensor]);
     for (size_t i = 0; i < model->tensors.count; i++)
         if (!needed[i])
             model->tensors.items[i].source = HL_NO_VALUE;

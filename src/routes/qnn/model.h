@@ -114,7 +114,7 @@ static inline bool qn_is_coded(const qn_form *form) {
     return form->quant.scale != 0;
 }
 
-qn_type qn_type_of(hl_type type);   // Which has no blocks.
+qn_type qn_type_of(hl_type type);   // Blocks are bytes.
 hl_type qn_host_type(qn_type type); // Truths are HL_U8, as are pairs of nibbles.
 int64_t qn_elements(const qn_form *form);
 size_t qn_bytes(const qn_form *form);

@@ -145,12 +145,10 @@ static hl_status own_value(qn_program *program, hl_value value, hl_error *err) {
     program->values[value] = program->owned[value] = hl_zeroed(hl_shape_bytes(&node.shape), 1);
     if (!program->owned[value])
         return hl_fail_memory(err);
-    if (node.is_constant) {
-        HL_TRY(hl_graph_fold(graph, value, err));
-        memcpy(program->owned[value], hl_constant_tensor(graph, value)->data,
-               hl_shape_bytes(&node.shape));
-    }
-    return HL_OK;
+    const void *data = hl_graph_read(graph, value);
+    if (data)
+        memcpy(program->owned[value], data, hl_shape_bytes(&node.shape));
+    return hl_graph_status(graph, err);
 }
 
 static hl_status prepare_step(qn_program *program, qn_step step, hl_kernel_names *kernels,

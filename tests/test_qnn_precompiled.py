@@ -216,7 +216,8 @@ def test_the_simulator_has_one_vtcm_size_at_a_time(tmp_path):
         outputs, report = run_ours(split.path, split.feeds, **options)
         assert routes(report) == [("Sinh", route), (CONTEXT, "qnn"), (CONTEXT, "qnn")]
         np.testing.assert_allclose(outputs[0], split.outputs[0], atol=1e-2)
-    # With no HVX to turn to, the fault shows.
+    # With no HVX to turn to, the fault shows, once our own graph is loaded from the cache.
+    our_session(split.path, fallback="cpu")
     with pytest.raises(Exception, match="error 1100.*one soc and vtcm_mb"):
         our_session(split.path, fallback="cpu").run(None, split.feeds)
 

@@ -216,10 +216,15 @@ def test_the_simulator_has_one_vtcm_size_at_a_time(tmp_path):
         outputs, report = run_ours(split.path, split.feeds, **options)
         assert routes(report) == [("Sinh", route), (CONTEXT, "qnn"), (CONTEXT, "qnn")]
         np.testing.assert_allclose(outputs[0], split.outputs[0], atol=1e-2)
-    # With no HVX to turn to, the fault shows, once our own graph is loaded from the cache.
-    our_session(split.path, fallback="cpu")
-    with pytest.raises(Exception, match="error 1100.*one soc and vtcm_mb"):
-        our_session(split.path, fallback="cpu").run(None, split.feeds)
+    # With no HVX to turn to, the fault shows. That depends on what the process has loaded before,
+    # so it takes a fresh one, in which our own graph comes from the cache.
+    for name, data in split.feeds.items():
+        np.save(f"{name}.npy", data)
+    inputs = [f"{name}={name}.npy" for name in split.feeds]
+    command = HEXLIFT, "run", split.path, *inputs, "--route", "qnn", "--fallback", "cpu"
+    run(*command, status=(0, 1))
+    message = run(*command, status=1).stderr
+    assert "error 1100" in message and "one soc and vtcm_mb" in message
 
 
 def test_only_qnn_can_run_it(embedded):

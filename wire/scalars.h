@@ -151,10 +151,14 @@ static inline float hl_block_peak(const float x[HL_BLOCK]) {
     return peak;
 }
 
-// x / scale, or 0 where the scale is too small to store or is not finite.
-static inline float hl_block_ratio(float x, float scale) {
+// A block whose scale is too small to store, or is not finite, has only the code for 0.
+static inline bool hl_block_has_codes(float scale) {
     const uint32_t exponent = hl_f32_bits(scale) >> 23 & 255;
-    return exponent < 64 || exponent == 255 ? 0 : x * (1 / scale);
+    return exponent >= 64 && exponent != 255;
+}
+
+static inline float hl_block_ratio(float x, float scale) {
+    return hl_block_has_codes(scale) ? x * (1 / scale) : 0;
 }
 
 static inline void hl_q4_0_encode(const float x[HL_BLOCK], hl_block_q4_0 *block) {
@@ -166,13 +170,17 @@ static inline void hl_q4_0_encode(const float x[HL_BLOCK], hl_block_q4_0 *block)
     }
 }
 
+// The steps are those of ggml's CPU on x86, so that an element halfway between two codes, which is
+// common among float16 numbers, gets the same one.
 static inline void hl_q8_0_encode(const float x[HL_BLOCK], hl_block_q8_0 *block) {
-    const float scale = __builtin_fabsf(hl_block_peak(x)) / 127;
-    block->scale_f16 = hl_block_scale_f16(scale);
-    for (uint32_t i = 0; i < HL_BLOCK; i++) {
-        const int halves = (int)(2 * hl_block_ratio(x[i], scale));
-        block->values[i] = (int8_t)(halves - halves / 2); // Ties round away from zero.
-    }
+    const float peak = __builtin_fabsf(hl_block_peak(x)), scale = peak / 127;
+    const float rounder = 0x1.8p23f; // Adding it rounds to an integer, with ties to even.
+    *block = (hl_block_q8_0){.scale_f16 = hl_block_scale_f16(scale)};
+    if (!hl_block_has_codes(scale))
+        return;
+    const float factor = 127 / peak;
+    for (uint32_t i = 0; i < HL_BLOCK; i++)
+        block->values[i] = (int8_t)(x[i] * factor + rounder - rounder);
 }
 
 #endif

@@ -1,5 +1,6 @@
 # Not linked to ggml: it uses the one that the host program has loaded.
-add_library(ggml-hexlift MODULE buffer.c ops.c plugin.c stream.c translate.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ops/*.c)
+add_library(ggml-hexlift MODULE ${sources})
 target_include_directories(ggml-hexlift SYSTEM PRIVATE
     ${HEXLIFT_GGML_SOURCE}/include ${HEXLIFT_GGML_SOURCE}/src)
 target_link_libraries(ggml-hexlift PRIVATE hexlift Threads::Threads m)

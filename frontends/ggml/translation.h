@@ -1,4 +1,4 @@
-// What the two halves of translation share: translate.c follows ggml's memory, and ops.c its ops.
+// What the two halves of translation share: translate.c follows ggml's memory, and ops/ its ops.
 #ifndef HL_GGML_TRANSLATION_H
 #define HL_GGML_TRANSLATION_H
 

@@ -1,6 +1,6 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
 .PHONY: build hosts models demo test test-full fuzz bench lint format clean
-.PHONY: sources qnn sanitized fuzzer llama-models onnx-models exported-models
+.PHONY: sources qnn sanitized fuzzer llama-models whisper-models onnx-models exported-models
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
@@ -21,6 +21,7 @@ sources:
 
 hosts: sources
 	@scripts/hosts.sh
+	@scripts/whisper.sh
 
 # Qualcomm's libraries, with their simulator. From then on, route=auto uses them for ONNX models.
 qnn: sources
@@ -29,10 +30,13 @@ qnn: sources
 llama-models: hosts
 	@scripts/llama_models.sh
 
+whisper-models: hosts
+	@scripts/whisper_models.sh
+
 onnx-models: sources
 	@scripts/onnx_models.sh
 
-models: llama-models onnx-models
+models: llama-models whisper-models onnx-models
 
 # Networks with random weights, for the slow tests and the benchmarks. Only these need torch.
 exported-models: onnx-models

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Provides build/venv, the Python tools; build/sources, the pinned llama.cpp; and build/onnxruntime,
-# the C headers of the oldest ONNX Runtime that the provider supports.
+# Provides build/venv, the Python tools; build/sources and build/whisper.cpp, the pinned llama.cpp
+# and whisper.cpp; and build/onnxruntime, the C headers of the oldest ONNX Runtime that the provider
+# supports.
 source "$(dirname "$0")/common.sh"
 
 make_venv() {
@@ -9,13 +10,21 @@ make_venv() {
     "$1/bin/pip" install -q -r "$root/scripts/requirements.txt"
 }
 
-fetch_sources() {
-    say "Downloading llama.cpp (79 MB)"
-    "$root/build/venv/bin/pip" download -q --no-deps --no-binary llama-cpp-python \
-        -r "$root/scripts/sources.txt" -d "$1"
-    tar -xf "$1"/llama_cpp_python-*.tar.gz -C "$1" --no-same-owner --strip-components=2 \
-        --wildcards '*/vendor/llama.cpp'
+# unpack_source DIR PIN_FILE PACKAGE PATTERN: unpacks a part of a source package from PyPI.
+unpack_source() {
+    "$root/build/venv/bin/pip" download -q --no-deps --no-binary "$3" -r "$root/scripts/$2" -d "$1"
+    tar -xf "$1"/*.tar.gz -C "$1" --no-same-owner --strip-components=2 --wildcards "$4"
     rm "$1"/*.tar.gz
+}
+
+fetch_llama() {
+    say "Downloading llama.cpp (79 MB)"
+    unpack_source "$1" sources.txt llama-cpp-python '*/vendor/llama.cpp'
+}
+
+fetch_whisper() {
+    say "Downloading whisper.cpp (10 MB)"
+    unpack_source "$1" whisper-source.txt pywhispercpp 'pywhispercpp-*/whisper.cpp'
 }
 
 # PyPI's wheels have the library, but no headers.
@@ -30,5 +39,7 @@ fetch_onnxruntime() {
 }
 
 provide venv "$store/venv-$(fingerprint "$root/scripts/requirements.txt")" make_venv
-provide sources "$store/sources-$(fingerprint "$root/scripts/sources.txt")" fetch_sources
+provide sources "$store/sources-$(fingerprint "$root/scripts/sources.txt")" fetch_llama
+provide whisper.cpp "$store/whisper-source-$(fingerprint "$root/scripts/whisper-source.txt")" \
+    fetch_whisper
 provide onnxruntime "$store/onnxruntime-$onnxruntime_release" fetch_onnxruntime

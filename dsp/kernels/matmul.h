@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "wire/packed.h"
+
 // Strides are in bytes, from one row to the next.
 typedef struct hl_matmul_args {
     float *y;
@@ -21,5 +23,14 @@ typedef struct hl_matmul_args {
 typedef void hl_matmul_fn(const hl_matmul_args *args);
 
 hl_matmul_fn hl_matmul_w4_hvx, hl_matmul_w8_hvx, hl_matmul_w16_hvx;
+
+static inline hl_matmul_fn *hl_matmul_kernel(uint32_t layout) {
+    static hl_matmul_fn *const kernels[HL_LAYOUT_COUNT] = {
+        [HL_LAYOUT_W4] = hl_matmul_w4_hvx,
+        [HL_LAYOUT_W8] = hl_matmul_w8_hvx,
+        [HL_LAYOUT_W16] = hl_matmul_w16_hvx,
+    };
+    return kernels[layout];
+}
 
 #endif

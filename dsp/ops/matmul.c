@@ -65,17 +65,12 @@ static bool matmul_check(const hl_wire_command *command, uint32_t workers) {
 
 // A worker's neighbouring tiles go to the kernel together, which then streams their weights.
 HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles) {
-    static hl_matmul_fn *const kernels[HL_LAYOUT_COUNT] = {
-        [HL_LAYOUT_W4] = hl_matmul_w4_hvx,
-        [HL_LAYOUT_W8] = hl_matmul_w8_hvx,
-        [HL_LAYOUT_W16] = hl_matmul_w16_hvx,
-    };
     const hl_wire_command *command = &step->command;
     const uint32_t *dims = command->operands[0].dims, column = task.at[0] * HL_TILE_COLUMNS;
     const hl_index index = {{0, task.at[1] * HL_MATMUL_ROWS, task.at[2], task.at[3]}};
     const uint8_t *matrix = hl_row(step, 2, hl_shared_index(step, 2, index));
     const float *addend = hl_row(step, 3, index);
-    kernels[command->kind](&(hl_matmul_args){
+    hl_matmul_kernel(command->kind)(&(hl_matmul_args){
         .y = (float *)hl_row(step, 0, index) + column,
         .y_stride = command->operands[0].strides[1],
         .x = hl_row(step, 1, index),

@@ -36,6 +36,8 @@ static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
     [HL_WIRE_PACK_FILTER] = &hl_dsp_pack_filter,
     [HL_WIRE_CONV] = &hl_dsp_conv,
     [HL_WIRE_DEPTHWISE] = &hl_dsp_depthwise,
+    [HL_WIRE_SORT_CHOICES] = &hl_dsp_sort_choices,
+    [HL_WIRE_MATMUL_EXPERTS] = &hl_dsp_matmul_experts,
 };
 
 static bool refuse(hl_wire_reply *reply, uint32_t status, uint32_t value) {

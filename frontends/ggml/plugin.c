@@ -58,7 +58,8 @@ static ggml_backend_buffer_type_t device_buffer_type(ggml_backend_dev_t dev) {
 // While it loads a model, llama.cpp asks about each weight with an op that has no name.
 static const char *name_for_report(const struct ggml_tensor *op) {
     for (int i = 0; i < GGML_MAX_SRC; i++)
-        if (op->src[i] && (!*op->name || op->op == GGML_OP_MUL_MAT) &&
+        if (op->src[i] &&
+            (!*op->name || op->op == GGML_OP_MUL_MAT || op->op == GGML_OP_MUL_MAT_ID) &&
             strstr(op->src[i]->name, ".weight"))
             return op->src[i]->name;
     return op->name;

@@ -271,6 +271,11 @@ HL_API hl_value hl_graph_rope(hl_graph *graph, hl_rope_pairs pairs, hl_value x, 
 // exact HL_I32.
 HL_API hl_value hl_graph_matmul(hl_graph *graph, hl_value x, hl_value w);
 
+// A mixture of experts: y[token, slot, n] = the sum over k of x[token, slot, k] * w[e, n, k], where
+// e is the HL_I32 choices[token, slot]. x may have one slot for all. A choice of -1 gives zeros,
+// and any other that is out of range fails the run. Each operand may have rank 4, with leading 1s.
+HL_API hl_value hl_graph_matmul_experts(hl_graph *graph, hl_value x, hl_value w, hl_value choices);
+
 // softmax(q * k * scale + mask) * v, where q is [batch, head, token, channel], k and v are
 // [batch, head, key, channel], shared as in hl_graph_matmul, and the optional mask broadcasts to
 // [batch, head, token, key]. The result is [batch, token, head, channel]. A key whose mask is minus

@@ -54,6 +54,7 @@ static const hl_file_op ops[] = {
     [26] = {HL_OP_CONV, 2, 3, {HL_FIELD_WINDOW, HL_FIELD_NUMBER}, NULL},
     [27] = {HL_OP_POOL, 1, 1, {HL_FIELD_KIND, HL_FIELD_WINDOW}, &reduction},
     [28] = {HL_OP_RESAMPLE, 3, 3, {HL_FIELD_AXIS}, NULL},
+    [29] = {HL_OP_MATMUL_EXPERTS, 3, 3, {HL_FIELD_END}, NULL},
 };
 
 const hl_file_op *hl_file_op_at(uint32_t code) {

@@ -29,7 +29,7 @@ uint64_t hl_node_steps(const hl_graph *graph, const hl_node *node) {
     for (int i = 0; i < HL_MAX_INPUTS && node->inputs[i] != HL_NO_VALUE; i++)
         touched += hl_shape_elements(hl_graph_shape(graph, node->inputs[i]));
     uint64_t terms = 0;
-    if (node->op == HL_OP_MATMUL || node->op == HL_OP_RESAMPLE)
+    if (hl_is_matmul(node) || node->op == HL_OP_RESAMPLE)
         terms = product(results, hl_dim(second, -1));
     else if (node->op == HL_OP_CONV)
         terms = product(results, hl_axes_size(second, 1, second->rank));

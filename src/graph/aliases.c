@@ -42,7 +42,7 @@ static void unmark_other_uses(hl_graph *graph) {
         for (int i = 0; i < HL_MAX_INPUTS; i++) {
             hl_node *used =
                 user->inputs[i] != HL_NO_VALUE ? &graph->nodes.items[user->inputs[i]] : NULL;
-            if (used && used->op == HL_OP_LOAD && !(user->op == HL_OP_MATMUL && i == 1))
+            if (used && used->op == HL_OP_LOAD && !(hl_is_matmul(user) && i == 1))
                 used->kind = 0;
         }
     }

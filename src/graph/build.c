@@ -305,6 +305,11 @@ hl_value hl_graph_matmul(hl_graph *graph, hl_value x, hl_value w) {
     return hl_graph_add(graph, (hl_node){.op = HL_OP_MATMUL, .inputs = {x, w, NONE, NONE}});
 }
 
+hl_value hl_graph_matmul_experts(hl_graph *graph, hl_value x, hl_value w, hl_value choices) {
+    return hl_graph_add(graph,
+                        (hl_node){.op = HL_OP_MATMUL_EXPERTS, .inputs = {x, w, choices, NONE}});
+}
+
 hl_value hl_graph_attention(hl_graph *graph, hl_value q, hl_value k, hl_value v, hl_value mask,
                             float scale) {
     return hl_graph_add(graph,

@@ -194,11 +194,11 @@ hl_status hl_graph_verify(const hl_graph *graph, const char *after, hl_error *er
 
 uint64_t hl_node_macs(const hl_graph *graph, const hl_node *node) {
     if (node->is_constant ||
-        (node->op != HL_OP_MATMUL && node->op != HL_OP_CONV && node->op != HL_OP_ATTENTION))
+        (!hl_is_matmul(node) && node->op != HL_OP_CONV && node->op != HL_OP_ATTENTION))
         return 0;
     const hl_shape *second = hl_graph_shape(graph, node->inputs[1]);
     const uint64_t outputs = (uint64_t)hl_shape_elements(&node->shape);
-    if (node->op == HL_OP_MATMUL)
+    if (hl_is_matmul(node))
         return outputs * (uint64_t)hl_dim(second, -1);
     if (node->op == HL_OP_CONV)
         return outputs * (uint64_t)hl_axes_size(second, 1, second->rank);

@@ -40,6 +40,7 @@ typedef enum hl_op {
     HL_OP_CONV,     // x, w, [bias], in 2-D. Uses `window`, `low`, `high`, and `offset` groups.
     HL_OP_POOL,     // x, in 2-D. `kind` is an hl_reduction. Uses `window`.
     HL_OP_RESAMPLE, // x, constant i32 indices, constant f32 weights, along `axis`
+    HL_OP_MATMUL_EXPERTS, // x, w, choices
     HL_OP_COUNT,
 } hl_op;
 
@@ -100,6 +101,10 @@ static inline bool hl_is_quantized(const hl_node *node) {
     for (int i = 0; i < HL_MAX_INPUTS; i++)
         any |= node->quants[i].scale != 0;
     return any;
+}
+
+static inline bool hl_is_matmul(const hl_node *node) {
+    return node->op == HL_OP_MATMUL || node->op == HL_OP_MATMUL_EXPERTS;
 }
 
 static inline bool hl_is_store(const hl_node *node) {

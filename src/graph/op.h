@@ -29,9 +29,9 @@ extern const hl_op_def *const hl_ops[HL_OP_COUNT];
 
 extern const hl_op_def hl_op_constant, hl_op_load, hl_op_store, hl_op_store_rows, hl_op_view,
     hl_op_cast, hl_op_gather_rows, hl_op_unary, hl_op_binary, hl_op_rms_norm, hl_op_softmax,
-    hl_op_rope, hl_op_matmul, hl_op_attention, hl_op_concat, hl_op_gather, hl_op_gather_elements,
-    hl_op_scatter_elements, hl_op_table, hl_op_clamp, hl_op_select, hl_op_reduce, hl_op_scan,
-    hl_op_top_k, hl_op_layer_norm, hl_op_conv, hl_op_pool, hl_op_resample;
+    hl_op_rope, hl_op_matmul, hl_op_matmul_experts, hl_op_attention, hl_op_concat, hl_op_gather,
+    hl_op_gather_elements, hl_op_scatter_elements, hl_op_table, hl_op_clamp, hl_op_select,
+    hl_op_reduce, hl_op_scan, hl_op_top_k, hl_op_layer_norm, hl_op_conv, hl_op_pool, hl_op_resample;
 
 // Fails with a message that shows two shapes and the rule that they break.
 static inline hl_status hl_mismatch(const hl_shape *a, const hl_shape *b, const char *rule,
@@ -90,6 +90,8 @@ static inline hl_split hl_split_at(const hl_shape *shape, uint32_t axis) {
     return (hl_split){hl_axes_size(shape, 0, axis), shape->dims[axis],
                       hl_axes_size(shape, axis + 1, shape->rank)};
 }
+
+double hl_dot(const float *a, const float *b, int64_t count);
 
 // One step of a binary op, on widened numbers. `type` is the integers' own.
 double hl_combine_floats(hl_binary kind, double a, double b);

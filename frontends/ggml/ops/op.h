@@ -31,7 +31,7 @@ typedef hl_value hl_ggml_translator(hl_translation *t, hl_ggml_tensor node);
 hl_ggml_translator hl_ggml_softmax, hl_ggml_attention;
 
 // products.c
-hl_ggml_translator hl_ggml_matmul;
+hl_ggml_translator hl_ggml_matmul, hl_ggml_matmul_experts;
 
 // elementwise.c
 hl_ggml_translator hl_ggml_add, hl_ggml_sub, hl_ggml_mul, hl_ggml_div, hl_ggml_sin, hl_ggml_cos,

@@ -11,7 +11,7 @@ static hl_ggml_translator *const translators[GGML_OP_COUNT] = {
     [GGML_OP_GET_ROWS] = hl_ggml_get_rows, [GGML_OP_SET_ROWS] = hl_ggml_set_rows,
     [GGML_OP_RMS_NORM] = hl_ggml_rms_norm, [GGML_OP_ROPE] = hl_ggml_rope,
     [GGML_OP_SOFT_MAX] = hl_ggml_softmax,  [GGML_OP_FLASH_ATTN_EXT] = hl_ggml_attention,
-    [GGML_OP_MUL_MAT] = hl_ggml_matmul,
+    [GGML_OP_MUL_MAT] = hl_ggml_matmul,    [GGML_OP_MUL_MAT_ID] = hl_ggml_matmul_experts,
 };
 
 hl_value hl_ggml_no_kernel(hl_translation *t) {

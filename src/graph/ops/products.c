@@ -4,7 +4,7 @@
 
 #include "src/graph/op.h"
 
-static double dot(const float *a, const float *b, int64_t count) {
+double hl_dot(const float *a, const float *b, int64_t count) {
     double sums[4] = {0}; // Four chains keep the host's adders busy.
     int64_t i = 0;
     for (; i + 4 <= count; i += 4)
@@ -18,7 +18,7 @@ static double dot(const float *a, const float *b, int64_t count) {
 // The dot product of `count` elements of the first two inputs. Those of bytes are exact.
 static double dot_at(const hl_operands *o, int64_t x_at, int64_t w_at, int64_t count) {
     if (o->shapes[0]->type == HL_F32)
-        return dot((const float *)o->x[0] + x_at, (const float *)o->x[1] + w_at, count);
+        return hl_dot((const float *)o->x[0] + x_at, (const float *)o->x[1] + w_at, count);
     int64_t sum = 0;
     for (int64_t i = 0; i < count; i++)
         sum += ((const int64_t *)o->x[0])[x_at + i] * ((const int64_t *)o->x[1])[w_at + i];
@@ -141,8 +141,8 @@ static void attend(const hl_operands *o, int64_t query, double *work, float *y) 
         work[key] = o->x[3] ? hl_broadcast_element(o, 3, &scores, query * keys + key) : 0;
         if (work[key] == -INFINITY)
             continue;
-        const double score = dot((const float *)o->x[0] + query * depth,
-                                 (const float *)o->x[1] + (first_key + key) * depth, depth);
+        const double score = hl_dot((const float *)o->x[0] + query * depth,
+                                    (const float *)o->x[1] + (first_key + key) * depth, depth);
         work[key] += isfinite(score) ? score * o->node->real : NAN;
         top = fmax(top, work[key]);
     }

@@ -24,7 +24,7 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
     const uint32_t k = (uint32_t)hl_dim(x, -1), n = (uint32_t)hl_dim(&w->shape, -2);
     const bool prepacked = w->op == HL_OP_LOAD && w->kind == 1;
     int64_t bytes =
-        hl_shape_elements(x) / k *
+        hl_shape_elements(&node->shape) / n *
         hl_packed_row_bytes(prepacked ? hl_weights_layout(w->shape.type) : HL_LAYOUT_W16, k);
     if (!prepacked)
         bytes += hl_shape_elements(&w->shape) / k / n *
@@ -61,7 +61,7 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
                       "a tensor's extent in bytes", err));
     if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_LAYER_NORM || node->op == HL_OP_SOFTMAX)
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
-    if (node->op == HL_OP_MATMUL)
+    if (hl_is_matmul(node))
         return accepts_matmul(graph, node, err);
     if (node->op == HL_OP_CONV)
         HL_TRY(within(hl_dim(x, -1), HL_FIXED_MOST_ROW, "a number of channels", err));

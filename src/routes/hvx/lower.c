@@ -121,6 +121,7 @@ hl_lower_fn *hl_lowering_of(const hl_node *node) {
         [HL_OP_SOFTMAX] = hl_lower_normalize,
         [HL_OP_ROPE] = hl_lower_rope,
         [HL_OP_MATMUL] = hl_lower_matmul,
+        [HL_OP_MATMUL_EXPERTS] = hl_lower_matmul_experts,
         [HL_OP_ATTENTION] = hl_lower_attention,
         [HL_OP_CONCAT] = hl_lower_concat,
         [HL_OP_GATHER] = hl_lower_gather,

@@ -34,8 +34,7 @@ void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *
                 .op = HL_WIRE_SCATTER, .operand_count = 3, .operands = {table, x, indices}});
 }
 
-static void emit_gather(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor table,
-                        hl_wire_tensor indices) {
+void hl_emit_gather(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor table, hl_wire_tensor indices) {
     hl_emit(e, "gather_hvx",
             (hl_wire_command){.op = HL_WIRE_GATHER,
                               .operand_count = 3,
@@ -46,7 +45,7 @@ hl_wire_tensor hl_lower_gather_rows(hl_emitter *e, hl_placed *values, const hl_n
     const hl_wire_tensor y = hl_emit_result(e, node);
     const hl_wire_tensor table =
         hl_broadcast(hl_as_rows(e, values[node->inputs[0]].tensor, y.type), y.dims, 2);
-    emit_gather(e, y, table, values[node->inputs[1]].tensor);
+    hl_emit_gather(e, y, table, values[node->inputs[1]].tensor);
     return y;
 }
 
@@ -57,12 +56,12 @@ hl_wire_tensor hl_lower_gather(hl_emitter *e, hl_placed *values, const hl_node *
     const hl_wire_tensor indices = values[node->inputs[1]].tensor;
     if (x.strides[1] > MOST_TURNED_BYTES || x.dims[2] < LEAST_TURNED_TABLES ||
         x.dims[1] / LEAST_TURNED_TABLES > y.dims[1]) {
-        emit_gather(e, y, x, indices);
+        hl_emit_gather(e, y, x, indices);
         return result;
     }
     const hl_wire_tensor turned_x = hl_emit_turned(e, x), turned_y = hl_emit_turned(e, y);
     hl_emit_copy(e, turned_x, x);
-    emit_gather(e, hl_long_rows(turned_y), hl_long_rows(turned_x), indices);
+    hl_emit_gather(e, hl_long_rows(turned_y), hl_long_rows(turned_x), indices);
     hl_emit_copy(e, y, turned_y);
     return result;
 }

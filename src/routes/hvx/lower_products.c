@@ -1,5 +1,6 @@
 // Chooses the kernels for matmul and attention.
-#include "src/routes/hvx/lowering.h"
+#include "src/routes/hvx/lower_products.h"
+
 #include "src/routes/hvx/repack.h"
 #include "wire/tasks.h"
 
@@ -16,9 +17,8 @@ static hl_wire_tensor pack_rows(hl_emitter *e, hl_wire_tensor x, uint32_t layout
     return packed;
 }
 
-// The projections of one input, such as queries, keys and values, share its quantised form.
-static hl_wire_tensor packed_rows(hl_emitter *e, hl_placed *values, const hl_node *node,
-                                  uint32_t layout) {
+hl_wire_tensor hl_packed_rows(hl_emitter *e, hl_placed *values, const hl_node *node,
+                              uint32_t layout) {
     hl_wire_tensor *packed = &values[node->inputs[0]].packed_rows[layout];
     if (packed->dims[0] == 0)
         *packed = pack_rows(e, hl_f32_rows(e, values, node, 0), layout);
@@ -45,6 +45,26 @@ static hl_wire_tensor packed_constant(hl_emitter *e, const hl_tensor *w) {
     return hl_emit_tensor(
         e, packed, HL_WIRE_BYTES,
         (uint32_t[]){(uint32_t)(bytes / dims.at[2] / dims.at[3]), 1, dims.at[2], dims.at[3]});
+}
+
+hl_tiles hl_weights_tiles(hl_emitter *e, hl_placed *values, const hl_node *node) {
+    hl_placed *w = &values[node->inputs[1]];
+    const uint32_t depth = values[node->inputs[0]].tensor.dims[0];
+    const hl_tensor *constant = hl_constant_tensor(e->draft->graph, node->inputs[1]);
+    if (constant && w->packed.dims[0] == 0) {
+        w->packed = packed_constant(e, constant);
+        w->weights_layout = hl_packed_layout(constant->shape.type);
+    }
+    const hl_wire_tensor tiles = constant ? w->packed : w->tensor;
+    if (tiles.type == HL_WIRE_BYTES)
+        return (hl_tiles){tiles, w->weights_layout, depth};
+    return (hl_tiles){packed_tiles(e, hl_float_rows(e, values, node, 1)), HL_LAYOUT_W16, depth};
+}
+
+const char *hl_matmul_kernel_name(uint32_t layout) {
+    return layout == HL_LAYOUT_W4   ? "matmul_w4_hvx"
+           : layout == HL_LAYOUT_W8 ? "matmul_w8_hvx"
+                                    : "matmul_w16_hvx";
 }
 
 // Pieces of `size` along an axis of the result. Axis 0 means one piece.
@@ -86,28 +106,19 @@ static hl_wire_command piece_of(hl_wire_command command, cut c, uint32_t at) {
 }
 
 hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *node) {
-    hl_placed *x = &values[node->inputs[0]], *w = &values[node->inputs[1]];
-    if (hl_wire_is_integer(x->tensor.type))
+    if (hl_wire_is_integer(values[node->inputs[0]].tensor.type))
         return hl_lower_integer_matmul(e, values, node);
-    const hl_tensor *constant = hl_constant_tensor(e->draft->graph, node->inputs[1]);
-    if (constant && w->packed.dims[0] == 0) {
-        w->packed = packed_constant(e, constant);
-        w->weights_layout = hl_packed_layout(constant->shape.type);
-    }
-    const hl_wire_tensor tiles = constant ? w->packed : w->tensor;
-    const bool prepacked = tiles.type == HL_WIRE_BYTES;
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_MATMUL);
-    command.kind = prepacked ? w->weights_layout : HL_LAYOUT_W16;
-    command.size = x->tensor.dims[0];
-    const char *kernel = command.kind == HL_LAYOUT_W4   ? "matmul_w4_hvx"
-                         : command.kind == HL_LAYOUT_W8 ? "matmul_w8_hvx"
-                                                        : "matmul_w16_hvx";
+    const hl_tiles w = hl_weights_tiles(e, values, node);
+    const char *kernel = hl_matmul_kernel_name(w.layout);
+    command.kind = w.layout;
+    command.size = w.depth;
     const hl_wire_tensor y = command.operands[0];
-    const cut pieces = choose_cut(&command, &w->tensor, x->tensor.dims[0]);
+    const cut pieces = choose_cut(&command, &w.tensor, w.depth);
     command.operand_count = 3;
-    command.operands[1] = pieces.axis == 0 ? packed_rows(e, values, node, command.kind)
+    command.operands[1] = pieces.axis == 0 ? hl_packed_rows(e, values, node, command.kind)
                                            : hl_f32_rows(e, values, node, 0);
-    command.operands[2] = prepacked ? tiles : packed_tiles(e, hl_float_rows(e, values, node, 1));
+    command.operands[2] = w.tensor;
     if (node->inputs[2] != HL_NO_VALUE)
         hl_add_rows(e, &command, hl_f32_rows(e, values, node, 2), y.dims);
     if (pieces.axis == 0)

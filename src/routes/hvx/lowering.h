@@ -17,11 +17,12 @@ typedef struct hl_placed {
 typedef hl_wire_tensor hl_lower_fn(hl_emitter *e, hl_placed *values, const hl_node *node);
 
 hl_lower_fn hl_lower_cast, hl_lower_gather_rows, hl_lower_elementwise, hl_lower_normalize,
-    hl_lower_rope, hl_lower_matmul, hl_lower_attention, hl_lower_view, hl_lower_integer_matmul,
-    hl_lower_concat, hl_lower_gather, hl_lower_gather_elements, hl_lower_scatter_elements,
-    hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce, hl_lower_scan, hl_lower_top_k,
-    hl_lower_layer_norm, hl_lower_conv, hl_lower_pool, hl_lower_resample, hl_lower_quantized_binary,
-    hl_lower_quantized_reduce, hl_lower_quantized_softmax;
+    hl_lower_rope, hl_lower_matmul, hl_lower_matmul_experts, hl_lower_attention, hl_lower_view,
+    hl_lower_integer_matmul, hl_lower_concat, hl_lower_gather, hl_lower_gather_elements,
+    hl_lower_scatter_elements, hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce,
+    hl_lower_scan, hl_lower_top_k, hl_lower_layer_norm, hl_lower_conv, hl_lower_pool,
+    hl_lower_resample, hl_lower_quantized_binary, hl_lower_quantized_reduce,
+    hl_lower_quantized_softmax;
 
 // The function for any node but a constant, a load or a store.
 hl_lower_fn *hl_lowering_of(const hl_node *node);
@@ -32,6 +33,9 @@ hl_wire_tensor hl_with_strides(hl_wire_tensor t, const hl_node *node, uint32_t s
 // `table` is the store's memory.
 void hl_lower_store_rows(hl_emitter *e, const hl_placed *values, const hl_node *node,
                          hl_wire_tensor table);
+
+// y[:, i] = table[:, indices[i]], for rows of one type.
+void hl_emit_gather(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor table, hl_wire_tensor indices);
 
 // A shape's dims as the wire has them: innermost first. Any more are merged into the last.
 typedef struct hl_wire_dims {

@@ -37,7 +37,7 @@ static void sweep(hl_sweep *s) {
     static const int64_t tokens[] = {1, 2, 5, 1, 17, 70, 3};
     static const int64_t columns[] = {1, 63, 64, 65, 200};
     static const int64_t counts[] = {1, 2, 8, 33};
-    for (int32_t i = 0; i < 28; i++)
+    for (int32_t i = 0; i < 56; i++)
         hl_sweep_next(s, (hl_case){HL_CYCLE(types, i), HL_CYCLE(tokens, i), 32 + i % 2 * 64,
                                    HL_CYCLE(columns, i), HL_CYCLE(counts, i),
                                    .params = {1 + i / 2 % 4}});

@@ -16,16 +16,19 @@ set(HEXLIFT_HEXAGON_FLAGS --target=hexagon -std=gnu11 -O2 -G0 -ffreestanding
     -fno-unroll-loops
     -mllvm -enable-pipeliner=false -mllvm -hexagon-vector-combine=false ${HEXLIFT_WARNINGS} -I${PROJECT_SOURCE_DIR})
 
-# hexagon_compile(OBJECTS_VARIABLE SOURCES file... FLAGS flag... [DEPENDS file...])
+# hexagon_compile(OBJECTS_VARIABLE SOURCES file... FLAGS flag... [DEPENDS file...] [FOLDER dir])
 # appends to the list of objects.
 function(hexagon_compile list_name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS;DEPENDS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "SOURCES;FLAGS;DEPENDS")
+    if(NOT arg_FOLDER)
+        set(arg_FOLDER ${CMAKE_CURRENT_BINARY_DIR})
+    endif()
     foreach(source IN LISTS arg_SOURCES)
         cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
         cmake_path(GET path PARENT_PATH folder)
         cmake_path(GET folder FILENAME folder)
         cmake_path(GET path STEM stem)
-        set(object ${CMAKE_CURRENT_BINARY_DIR}/${folder}_${stem}.o)
+        set(object ${arg_FOLDER}/${folder}_${stem}.o)
         add_custom_command(OUTPUT ${object}
             COMMAND ${HEXLIFT_CLANG} ${HEXLIFT_HEXAGON_FLAGS} ${arg_FLAGS}
                 -MD -MF ${object}.d -c ${path} -o ${object}

@@ -92,7 +92,8 @@ static void start(session *s, request *r) {
         r->reply.status = HL_WIRE_BAD_VERSION;
         return;
     }
-    s->pool = hl_pool_create(options.workers);
+    s->pool =
+        hl_pool_create(options.workers, options.hexagon_version >= 73 ? HL_CORE_V73 : HL_CORE_V68);
     if (!s->pool) {
         r->reply.status = HL_WIRE_NO_THREADS;
         return;

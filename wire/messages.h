@@ -63,6 +63,7 @@ typedef struct hl_wire_start {
     uint32_t workers; // At most this many; 0 for one per HVX context.
     uint32_t corner;  // The voltage corner to vote for; 0 for no vote.
     uint32_t sleep_latency_us;
+    uint32_t hexagon_version; // As the driver gives it, such as 73; 0 if it does not.
 } hl_wire_start;
 
 // Replaces the vote that the session started with.

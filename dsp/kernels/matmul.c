@@ -196,10 +196,13 @@ HL_INLINE void many_rows(const hl_matmul_args *args, uint32_t layout) {
     static __attribute__((noinline)) void name##_many(const hl_matmul_args *args) { \
         many_rows(args, layout);                                                    \
     }                                                                               \
-    void name(const hl_matmul_args *args) {                                         \
+    static void name(const hl_matmul_args *args) {                                  \
         (args->rows == 1 ? name##_one : name##_many)(args);                         \
     }
 
-MATMUL_KERNEL(hl_matmul_w4_hvx, HL_LAYOUT_W4)
-MATMUL_KERNEL(hl_matmul_w8_hvx, HL_LAYOUT_W8)
-MATMUL_KERNEL(hl_matmul_w16_hvx, HL_LAYOUT_W16)
+MATMUL_KERNEL(matmul_w4, HL_LAYOUT_W4)
+MATMUL_KERNEL(matmul_w8, HL_LAYOUT_W8)
+MATMUL_KERNEL(matmul_w16, HL_LAYOUT_W16)
+
+hl_matmul_fn *const HL_THIS_CORE(hl_matmul_kernels)[HL_LAYOUT_COUNT] = {matmul_w4, matmul_w8,
+                                                                        matmul_w16};

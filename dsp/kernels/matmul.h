@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "dsp/cores.h"
 #include "wire/packed.h"
 
 // Strides are in bytes, from one row to the next.
@@ -22,15 +23,10 @@ typedef struct hl_matmul_args {
 // An output is NaN if its row of x or its column of w has a number that is not finite.
 typedef void hl_matmul_fn(const hl_matmul_args *args);
 
-hl_matmul_fn hl_matmul_w4_hvx, hl_matmul_w8_hvx, hl_matmul_w16_hvx;
+extern hl_matmul_fn *const hl_matmul_kernels_v68[], *const hl_matmul_kernels_v73[];
 
-static inline hl_matmul_fn *hl_matmul_kernel(uint32_t layout) {
-    static hl_matmul_fn *const kernels[HL_LAYOUT_COUNT] = {
-        [HL_LAYOUT_W4] = hl_matmul_w4_hvx,
-        [HL_LAYOUT_W8] = hl_matmul_w8_hvx,
-        [HL_LAYOUT_W16] = hl_matmul_w16_hvx,
-    };
-    return kernels[layout];
+static inline hl_matmul_fn *hl_matmul_kernel(uint32_t layout, hl_core core) {
+    return HL_FOR_CORE(core, hl_matmul_kernels)[layout];
 }
 
 #endif

@@ -1,17 +1,19 @@
 """Describes one iteration of an HVX loop: instructions over values that have no registers yet."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 
 class Unit(Enum):
-    """What an instruction occupies in a packet, by the rules of v68. Later cores allow more."""
+    """What an instruction occupies in a packet, as llvm-mc has it."""
 
     ALU = "any one vector unit"
     ALU_PAIR = "both multipliers, or the shifter and the permuter"
     MULTIPLY = "one multiplier"
     MULTIPLY_PAIR = "both multipliers"
+    MULTIPLY_WIDE = "both multipliers before v73, and one from then on"
     SHIFT = "the shifter"
+    PERMUTE = "the permuter"
     PERMUTE_PAIR = "the shifter and the permuter"
     LOAD = "the vector load port and any one vector unit"
     LOAD_FORWARD = "the vector load port; the data lasts for its packet only"
@@ -61,6 +63,15 @@ class Body:
     variables: dict[Value, tuple[str, str]] = field(default_factory=dict)  # Constraint and C text.
     constants: dict[int, Value] = field(default_factory=dict)
     strides: list[Value] = field(default_factory=list)  # What m0 and m1 hold.
+
+    def for_core(self, version: int) -> "Body":
+        """Settles what differs between cores."""
+        wide = Unit.MULTIPLY if version >= 73 else Unit.MULTIPLY_PAIR
+        steps = [
+            [replace(i, unit=wide) if i.unit is Unit.MULTIPLY_WIDE else i for i in step]
+            for step in self.steps
+        ]
+        return replace(self, steps=steps)
 
     def variable(self, bank: str, expression: str, *, changes: bool = False) -> Value:
         value = Value(bank, name=f"%[x{len(self.variables)}]")

@@ -7,6 +7,7 @@ import attention
 import conv
 import matmul
 from body import FORWARDED, Body, Value
+from cache import cached
 from schedule import Schedule, least_period, schedule
 
 FAMILIES = {"attention": attention.bodies, "conv": conv.bodies, "matmul": matmul.bodies}
@@ -77,9 +78,14 @@ def function(body: Body) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("family", choices=FAMILIES)
+    parser.add_argument("version", type=int, help="of Hexagon, whose rules the packets keep")
+    parser.add_argument("cache", type=Path)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
-    functions = [function(body) for body in FAMILIES[arguments.family]()]
+    functions = [
+        cached(arguments.cache, body.for_core(arguments.version), function)
+        for body in FAMILIES[arguments.family]()
+    ]
     banner = f"// Generated from dsp/loops/{arguments.family}.py. Each count is 1 or more.\n"
     arguments.output.write_text("\n".join([banner, *functions]))
 

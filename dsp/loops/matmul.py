@@ -52,7 +52,7 @@ def add_block(b: Body, tiles: list[Value], rows: list[Row], dots: list[list[Valu
     for t, w in enumerate(tiles):
         scales = [Value("v") for _ in rows]
         text = "{0}.h = vmpy({w}.h, {1}.h):<<1:rnd:sat"
-        multiply(b, w, Unit.MULTIPLY_PAIR, text, scales, [term[0] for term in terms])
+        multiply(b, w, Unit.MULTIPLY_WIDE, text, scales, [term[0] for term in terms])
         for row, dot, scale, term in zip(rows, dots[t], scales, terms, strict=True):
             products = b.vector(
                 Unit.MULTIPLY_PAIR, "{0}.w = vmpy({1}.h, {2}.h)", dot, scale, width=2
@@ -139,7 +139,7 @@ def w16(b: Body, tiles: list[Value], rows: list[Row]) -> None:
     texts = [f"{{0}}.w {sign} vdmpy({{w}}.h, {{1}}.h):sat" for sign in ("=", "+=", "+=", "+=")]
     for step in ("+#0", "+#0", "+#0", f"++#{TERMS_BYTES}"):
         dots = [[[Value("v"), Value("v")] for _ in rows] for _ in tiles]
-        products(b, tiles, rows, Unit.MULTIPLY_PAIR, texts, dots)
+        products(b, tiles, rows, Unit.MULTIPLY_WIDE, texts, dots)
         for r, row in enumerate(rows):
             shift = b.load_scalars(step, row.terms, 1)
             for sums, tile_dots in zip(row.sums, dots, strict=True):

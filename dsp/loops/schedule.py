@@ -21,7 +21,7 @@ NEVER = 1 << 20
 # For temporaries and variables. The rest are the stack's, the forwarded one, and spares for clang.
 REGISTERS = {"v": 30, "r": 26}
 # These stall on a vector from the packet just before, unless it is their accumulator.
-EARLY_READERS = {Unit.MULTIPLY, Unit.MULTIPLY_PAIR, Unit.SHIFT, Unit.PERMUTE_PAIR}
+EARLY_READERS = {Unit.MULTIPLY, Unit.MULTIPLY_PAIR, Unit.SHIFT, Unit.PERMUTE, Unit.PERMUTE_PAIR}
 
 Packet = tuple[int, ...]  # How many instructions there are of each Unit.
 
@@ -43,13 +43,13 @@ class Trial:
 def fits(packet: Packet) -> bool:
     n = dict(zip(Unit, packet, strict=True))
     multipliers = n[Unit.MULTIPLY] + 2 * n[Unit.MULTIPLY_PAIR]
-    others = n[Unit.SHIFT] + 2 * n[Unit.PERMUTE_PAIR]
+    others = n[Unit.SHIFT] + n[Unit.PERMUTE] + 2 * n[Unit.PERMUTE_PAIR]
     anywhere = n[Unit.ALU] + n[Unit.LOAD] + n[Unit.STORE] + 2 * n[Unit.ALU_PAIR]
     loads = n[Unit.LOAD] + n[Unit.LOAD_FORWARD]
     return (
         sum(packet) <= 4
         and multipliers <= 2
-        and n[Unit.SHIFT] + n[Unit.PERMUTE_PAIR] <= 1
+        and max(n[Unit.SHIFT], n[Unit.PERMUTE]) + n[Unit.PERMUTE_PAIR] <= 1
         and multipliers + others + anywhere <= 4
         and n[Unit.ALU_PAIR] <= (multipliers == 0) + (others == 0)
         and loads <= 1
@@ -96,6 +96,7 @@ def least_period(body: Body) -> int:
         n.total(),
         units,
         2 * n[Unit.MULTIPLY] + 4 * n[Unit.MULTIPLY_PAIR],
+        4 * (max(n[Unit.SHIFT], n[Unit.PERMUTE]) + n[Unit.PERMUTE_PAIR]),
         4 * (n[Unit.LOAD] + n[Unit.LOAD_FORWARD]),
     )
     return -(-quarters // 4)

@@ -97,7 +97,8 @@ static group group_around(const hl_step *step, uint32_t row) {
     return g;
 }
 
-static void multiply(const hl_step *step, group g, uint32_t first_tile, uint32_t end_tile) {
+static void multiply(const hl_step *step, group g, uint32_t first_tile, uint32_t end_tile,
+                     hl_core core) {
     const hl_wire_command *command = &step->command;
     const hl_wire_tensor *y = &command->operands[0];
     const uint32_t column = first_tile * HL_TILE_COLUMNS;
@@ -110,7 +111,7 @@ static void multiply(const hl_step *step, group g, uint32_t first_tile, uint32_t
     }
     const uint8_t *matrix = hl_row(step, 2, (hl_index){{0, 0, g.bucket - 1}});
     for (uint32_t row = g.first; row < g.end; row += HL_MATMUL_ROWS)
-        hl_matmul_kernel(command->kind)(&(hl_matmul_args){
+        hl_matmul_kernel(command->kind, core)(&(hl_matmul_args){
             .y = (float *)hl_row(step, 0, (hl_index){{0, row}}) + column,
             .y_stride = y->strides[1],
             .x = hl_row(step, 1, (hl_index){{0, row}}),
@@ -135,7 +136,7 @@ static bool experts_run(const hl_step *step, hl_share *share, const hl_worker *w
         const uint32_t first_tile = hl_quotient(task - base + rows - 1, rows);
         const uint32_t end_tile = hl_quotient(end - base + rows - 1, rows);
         if (first_tile < end_tile)
-            multiply(step, g, first_tile, end_tile);
+            multiply(step, g, first_tile, end_tile, worker->core);
         task = end;
     }
     return true;

@@ -64,13 +64,13 @@ static bool matmul_check(const hl_wire_command *command, uint32_t workers) {
 }
 
 // A worker's neighbouring tiles go to the kernel together, which then streams their weights.
-HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles) {
+HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles, hl_core core) {
     const hl_wire_command *command = &step->command;
     const uint32_t *dims = command->operands[0].dims, column = task.at[0] * HL_TILE_COLUMNS;
     const hl_index index = {{0, task.at[1] * HL_MATMUL_ROWS, task.at[2], task.at[3]}};
     const uint8_t *matrix = hl_row(step, 2, hl_shared_index(step, 2, index));
     const float *addend = hl_row(step, 3, index);
-    hl_matmul_kernel(command->kind)(&(hl_matmul_args){
+    hl_matmul_kernel(command->kind, core)(&(hl_matmul_args){
         .y = (float *)hl_row(step, 0, index) + column,
         .y_stride = command->operands[0].strides[1],
         .x = hl_row(step, 1, index),
@@ -84,23 +84,24 @@ HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles
     });
 }
 
-static __attribute__((noinline)) void multiply_share(const hl_step *step, const hl_share *share) {
+static __attribute__((noinline)) void multiply_share(const hl_step *step, const hl_share *share,
+                                                     hl_core core) {
     const uint32_t *dims = step->command.operands[0].dims;
     const uint32_t grid[] = {hl_ceil_div(dims[0], HL_TILE_COLUMNS),
                              hl_ceil_div(dims[1], HL_MATMUL_ROWS), dims[2], dims[3]};
     hl_index task = hl_index_of(share->begin, grid);
     for (uint32_t left = share->end - share->begin; left > 0; hl_next_row(&task, grid)) {
         const uint32_t tiles = hl_min_u32(left, grid[0] - task.at[0]);
-        multiply_tiles(step, task, tiles);
+        multiply_tiles(step, task, tiles, core);
         left -= tiles;
     }
 }
 
 static bool matmul_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
     if (hl_wire_rows(&step->command.operands[0]) == 1) // As in every step of decoding.
-        multiply_tiles(step, (hl_index){{share->begin}}, share->end - share->begin);
+        multiply_tiles(step, (hl_index){{share->begin}}, share->end - share->begin, worker->core);
     else
-        multiply_share(step, share);
+        multiply_share(step, share, worker->core);
     return true;
 }
 

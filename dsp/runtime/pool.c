@@ -112,7 +112,7 @@ static bool start_thread(hl_pool *pool, uint32_t index) {
            0;
 }
 
-hl_pool *hl_pool_create(uint32_t limit) {
+hl_pool *hl_pool_create(uint32_t limit, hl_core core) {
     const uint32_t contexts = (uint32_t)qurt_hvx_get_units() >> 8 & 0xff;
     const uint32_t size =
         hl_min_u32(hl_min_u32(contexts, HL_WIRE_MAX_WORKERS), limit ? limit : ~0u);
@@ -123,7 +123,7 @@ hl_pool *hl_pool_create(uint32_t limit) {
         return NULL;
     memset(pool, 0, sizeof *pool);
     for (uint32_t i = 0; i < size; i++) {
-        pool->workers[i] = (hl_worker){.pool = pool, .index = i};
+        pool->workers[i] = (hl_worker){.pool = pool, .index = i, .core = core};
         if (i > 0 && !start_thread(pool, i)) {
             hl_pool_destroy(pool);
             return NULL;

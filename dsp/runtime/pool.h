@@ -5,18 +5,21 @@
 
 #include <stdint.h>
 
+#include "dsp/cores.h"
+
 typedef struct hl_pool hl_pool;
 
 typedef struct hl_worker {
     hl_pool *pool;
     uint32_t index;
+    hl_core core;
     uint64_t stage_packets; // The job adds what it has run since the last barrier.
 } hl_worker;
 
 typedef void hl_job_fn(hl_worker *worker, void *argument);
 
 // Starts at most `limit` workers, or one per HVX context if it is 0. Returns NULL on failure.
-hl_pool *hl_pool_create(uint32_t limit);
+hl_pool *hl_pool_create(uint32_t limit, hl_core core);
 void hl_pool_destroy(hl_pool *pool); // Accepts NULL.
 uint32_t hl_pool_size(const hl_pool *pool);
 

@@ -117,6 +117,7 @@ hl_status hl_session_start(hl_session *session, hl_error *err) {
     pthread_mutex_unlock(&starting);
     HL_TRY(status);
     session->generation++;
+    session->request.hexagon_version = session->hexagon_version;
     if (session->request.corner != 0)
         hl_driver_request_low_latency(&session->driver, hl_channel_handle(session->channel));
 

@@ -16,26 +16,33 @@ enum {
     HL_WIRE_I8,
     HL_WIRE_U16,
     HL_WIRE_I16,
+    HL_WIRE_Q4_1,
+    HL_WIRE_Q5_0,
+    HL_WIRE_Q5_1,
+    HL_WIRE_Q2_K,
+    HL_WIRE_Q3_K,
+    HL_WIRE_Q4_K,
+    HL_WIRE_Q5_K,
+    HL_WIRE_Q6_K,
+    HL_WIRE_IQ4_NL,
+    HL_WIRE_IQ4_XS,
+    HL_WIRE_MXFP4,
+    HL_WIRE_BF16,
     HL_WIRE_BYTES, // A packed layout of packed.h, or scratch memory. Always vector-aligned.
     HL_WIRE_TYPE_COUNT,
 };
 
-enum { HL_VECTOR_BYTES = 128, HL_BLOCK = 32 };
-
-// Element i is scale * (nibble - 8). Elements 0 to 15 are the low nibbles, 16 to 31 the high ones.
-typedef struct hl_block_q4_0 {
-    uint16_t scale_f16;
-    uint8_t nibbles[HL_BLOCK / 2];
-} hl_block_q4_0;
-
-// Element i is scale * values[i].
-typedef struct hl_block_q8_0 {
-    uint16_t scale_f16;
-    int8_t values[HL_BLOCK];
-} hl_block_q8_0;
+// A block of a quantised type has HL_BLOCK or HL_SUPER_BLOCK elements. blocks.h has the formats.
+enum { HL_VECTOR_BYTES = 128, HL_BLOCK = 32, HL_SUPER_BLOCK = 256 };
 
 static inline bool hl_wire_is_blocked(uint32_t type) {
-    return type == HL_WIRE_Q4_0 || type == HL_WIRE_Q8_0;
+    return type == HL_WIRE_Q4_0 || type == HL_WIRE_Q8_0 ||
+           (type >= HL_WIRE_Q4_1 && type <= HL_WIRE_MXFP4);
+}
+
+// Whether floats can be converted to the type. The best codes for the others take a search.
+static inline bool hl_wire_has_encoder(uint32_t type) {
+    return type < HL_WIRE_Q2_K || type == HL_WIRE_IQ4_NL || type == HL_WIRE_BF16;
 }
 
 static inline bool hl_wire_is_integer(uint32_t type) {
@@ -58,18 +65,36 @@ static inline int64_t hl_wire_least(uint32_t type) {
 // A unit is what the innermost stride steps over: an element, or a block of a quantised type.
 static inline uint32_t hl_wire_unit_bytes(uint32_t type) {
     static const uint8_t bytes[HL_WIRE_TYPE_COUNT] = {
-        4, 2, 4, 8, sizeof(hl_block_q4_0), sizeof(hl_block_q8_0), 1, 1, 2, 2, 1};
+        [HL_WIRE_F32] = 4,      [HL_WIRE_F16] = 2,    [HL_WIRE_BF16] = 2,   [HL_WIRE_I32] = 4,
+        [HL_WIRE_I64] = 8,      [HL_WIRE_U8] = 1,     [HL_WIRE_I8] = 1,     [HL_WIRE_U16] = 2,
+        [HL_WIRE_I16] = 2,      [HL_WIRE_Q4_0] = 18,  [HL_WIRE_Q4_1] = 20,  [HL_WIRE_Q5_0] = 22,
+        [HL_WIRE_Q5_1] = 24,    [HL_WIRE_Q8_0] = 34,  [HL_WIRE_Q2_K] = 84,  [HL_WIRE_Q3_K] = 110,
+        [HL_WIRE_Q4_K] = 144,   [HL_WIRE_Q5_K] = 176, [HL_WIRE_Q6_K] = 210, [HL_WIRE_IQ4_NL] = 18,
+        [HL_WIRE_IQ4_XS] = 136, [HL_WIRE_MXFP4] = 17, [HL_WIRE_BYTES] = 1};
     return bytes[type];
 }
 
+// The base 2 logarithm of the elements in a unit, as the DSP has no instruction to divide.
+static inline uint32_t hl_wire_unit_shift(uint32_t type) {
+    if ((type >= HL_WIRE_Q2_K && type <= HL_WIRE_Q6_K) || type == HL_WIRE_IQ4_XS)
+        return 8;
+    return hl_wire_is_blocked(type) ? 5 : 0;
+}
+
+static inline uint32_t hl_wire_unit_elements(uint32_t type) {
+    return 1u << hl_wire_unit_shift(type);
+}
+
 static inline uint32_t hl_wire_units(uint32_t type, uint32_t elements) {
-    return hl_wire_is_blocked(type) ? elements / HL_BLOCK : elements;
+    return elements >> hl_wire_unit_shift(type);
 }
 
 static inline uint32_t hl_wire_alignment(uint32_t type) {
     if (type == HL_WIRE_BYTES)
         return HL_VECTOR_BYTES;
-    return hl_wire_is_blocked(type) ? sizeof(uint16_t) : hl_wire_unit_bytes(type);
+    if (hl_wire_is_blocked(type))
+        return type == HL_WIRE_MXFP4 ? 1 : sizeof(uint16_t);
+    return hl_wire_unit_bytes(type);
 }
 
 static inline uint32_t hl_ceil_div(uint32_t a, uint32_t b) {
@@ -117,70 +142,16 @@ static inline uint16_t hl_f32_to_f16(float value) {
     return (uint16_t)(sign | hl_min_u32(rounded, 0x7c00));
 }
 
-// A scale that is not finite makes its whole block one and the same NaN, on every machine.
-static inline float hl_block_scale(uint16_t scale_f16) {
-    return hl_f16_to_f32((scale_f16 & 0x7c00) == 0x7c00 ? 0x7e00 : scale_f16);
+static inline float hl_bf16_to_f32(uint16_t half) {
+    return hl_f32_from_bits((uint32_t)half << 16);
 }
 
-static inline uint16_t hl_block_scale_f16(float scale) {
-    return hl_f32_to_f16(hl_block_scale(hl_f32_to_f16(scale)));
-}
-
-static inline int hl_q4_0_nibble(const hl_block_q4_0 *block, uint32_t i) {
-    return block->nibbles[i % 16] >> (i / 16 * 4) & 15;
-}
-
-static inline void hl_q4_0_decode(const hl_block_q4_0 *block, float y[HL_BLOCK]) {
-    const float scale = hl_block_scale(block->scale_f16);
-    for (uint32_t i = 0; i < HL_BLOCK; i++)
-        y[i] = scale * (float)(hl_q4_0_nibble(block, i) - 8);
-}
-
-static inline void hl_q8_0_decode(const hl_block_q8_0 *block, float y[HL_BLOCK]) {
-    const float scale = hl_block_scale(block->scale_f16);
-    for (uint32_t i = 0; i < HL_BLOCK; i++)
-        y[i] = scale * (float)block->values[i];
-}
-
-// The first element of the greatest magnitude. A NaN counts as greater than any number.
-static inline float hl_block_peak(const float x[HL_BLOCK]) {
-    float peak = 0;
-    for (uint32_t i = 0; i < HL_BLOCK; i++)
-        if (hl_f32_bits(x[i]) << 1 > hl_f32_bits(peak) << 1)
-            peak = x[i];
-    return peak;
-}
-
-// A block whose scale is too small to store, or is not finite, has only the code for 0.
-static inline bool hl_block_has_codes(float scale) {
-    const uint32_t exponent = hl_f32_bits(scale) >> 23 & 255;
-    return exponent >= 64 && exponent != 255;
-}
-
-static inline float hl_block_ratio(float x, float scale) {
-    return hl_block_has_codes(scale) ? x * (1 / scale) : 0;
-}
-
-static inline void hl_q4_0_encode(const float x[HL_BLOCK], hl_block_q4_0 *block) {
-    const float scale = hl_block_peak(x) / -8;
-    *block = (hl_block_q4_0){.scale_f16 = hl_block_scale_f16(scale)};
-    for (uint32_t i = 0; i < HL_BLOCK; i++) {
-        const uint32_t nibble = hl_min_u32((uint32_t)(hl_block_ratio(x[i], scale) + 8.5f), 15);
-        block->nibbles[i % 16] |= (uint8_t)(nibble << (i / 16 * 4));
-    }
-}
-
-// The steps are those of ggml's CPU on x86, so that an element halfway between two codes, which is
-// common among float16 numbers, gets the same one.
-static inline void hl_q8_0_encode(const float x[HL_BLOCK], hl_block_q8_0 *block) {
-    const float peak = __builtin_fabsf(hl_block_peak(x)), scale = peak / 127;
-    const float rounder = 0x1.8p23f; // Adding it rounds to an integer, with ties to even.
-    *block = (hl_block_q8_0){.scale_f16 = hl_block_scale_f16(scale)};
-    if (!hl_block_has_codes(scale))
-        return;
-    const float factor = 127 / peak;
-    for (uint32_t i = 0; i < HL_BLOCK; i++)
-        block->values[i] = (int8_t)(x[i] * factor + rounder - rounder);
+// Rounds to nearest, ties to even. A NaN becomes quiet, so that it cannot turn into an infinity.
+static inline uint16_t hl_f32_to_bf16(float value) {
+    const uint32_t bits = hl_f32_bits(value);
+    if ((bits & 0x7fffffff) > 0x7f800000)
+        return (uint16_t)(bits >> 16 | 0x40);
+    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "dsp/kernels/groups.h"
 #include "dsp/kernels/map.h"
+#include "wire/block_encoders.h"
 
 void hl_copy_hvx(void *y, const void *x, size_t bytes) {
     const size_t whole = bytes / HL_VECTOR_BYTES, rest = bytes % HL_VECTOR_BYTES;
@@ -100,12 +101,12 @@ static void f32_from_q8_0_hvx(void *y, const void *x, size_t count) {
 
 static void q4_0_from_f32_scalar(void *y, const void *x, size_t count) {
     for (size_t i = 0; i < count / HL_BLOCK; i++)
-        hl_q4_0_encode((const float *)x + i * HL_BLOCK, (hl_block_q4_0 *)y + i);
+        hl_block_encode(HL_WIRE_Q4_0, (const float *)x + i * HL_BLOCK, (hl_block_q4_0 *)y + i);
 }
 
 static void q8_0_from_f32_scalar(void *y, const void *x, size_t count) {
     for (size_t i = 0; i < count / HL_BLOCK; i++)
-        hl_q8_0_encode((const float *)x + i * HL_BLOCK, (hl_block_q8_0 *)y + i);
+        hl_block_encode(HL_WIRE_Q8_0, (const float *)x + i * HL_BLOCK, (hl_block_q8_0 *)y + i);
 }
 
 static void f32_from_i64_scalar(void *y, const void *x, size_t count) {

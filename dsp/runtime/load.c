@@ -49,7 +49,7 @@ static bool refuse(hl_wire_reply *reply, uint32_t status, uint32_t value) {
 static bool check_tensor(hl_program *program, const hl_wire_tensor *t, bool written) {
     if (t->binding >= program->binding_count || t->type >= HL_WIRE_TYPE_COUNT)
         return false;
-    if (hl_wire_is_blocked(t->type) && t->dims[0] % HL_BLOCK != 0)
+    if (t->dims[0] % hl_wire_unit_elements(t->type) != 0)
         return false;
     uint64_t elements = 1;
     uint32_t address_bits = t->offset;

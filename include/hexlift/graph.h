@@ -28,6 +28,20 @@ typedef enum hl_type {
     HL_I8 = 7,
     HL_U16 = 8,
     HL_I16 = 9,
+    // More of GGUF's block formats. Those that end in _K, and IQ4_XS, have blocks of 256. They and
+    // MXFP4 can be read and copied, but no other type can be converted to them.
+    HL_Q4_1 = 10,
+    HL_Q5_0 = 11,
+    HL_Q5_1 = 12,
+    HL_Q2_K = 13,
+    HL_Q3_K = 14,
+    HL_Q4_K = 15,
+    HL_Q5_K = 16,
+    HL_Q6_K = 17,
+    HL_IQ4_NL = 18,
+    HL_IQ4_XS = 19,
+    HL_MXFP4 = 20,
+    HL_BF16 = 21, // The upper half of a float32.
 } hl_type;
 
 typedef struct hl_shape {
@@ -38,13 +52,15 @@ typedef struct hl_shape {
 
 // Such as "q4_0". Returns NULL past the last type.
 HL_API const char *hl_type_name(hl_type type);
+// The elements in a block: 32 or 256, or 1 for a type that has none. Returns 0 past the last type.
+HL_API uint32_t hl_type_block_elements(hl_type type);
 // The size of a dense tensor, or 0 if the shape is not valid.
 HL_API uint64_t hl_shape_bytes(const hl_shape *shape);
 
 typedef struct hl_buffer hl_buffer;
 
 // A tensor in a buffer. Its offset and strides are multiples of an element's size, or of 2 for
-// blocks.
+// blocks other than MXFP4's.
 typedef struct hl_memory {
     hl_buffer *buffer; // May be NULL in a graph that is only checked, and never planned.
     uint64_t offset;

@@ -8,7 +8,9 @@
     }
 
 const hl_codes hl_type_codes =
-    CODES("type", HL_F32, HL_F16, HL_U8, HL_I8, HL_U16, HL_I16, HL_I32, HL_I64, HL_Q4_0, HL_Q8_0);
+    CODES("type", HL_F32, HL_F16, HL_U8, HL_I8, HL_U16, HL_I16, HL_I32, HL_I64, HL_Q4_0, HL_Q8_0,
+          HL_Q4_1, HL_Q5_0, HL_Q5_1, HL_Q2_K, HL_Q3_K, HL_Q4_K, HL_Q5_K, HL_Q6_K, HL_IQ4_NL,
+          HL_IQ4_XS, HL_MXFP4, HL_BF16);
 
 static const hl_codes unary =
     CODES("unary kind", HL_ABS, HL_NEG, HL_SIGN, HL_FLOOR, HL_CEIL, HL_ROUND, HL_SQRT, HL_EXP,

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "wire/block_encoders.h"
+
 static int64_t get_integer(const void *x, hl_type type, size_t i) {
     switch (type) {
     case HL_U8:
@@ -39,33 +41,31 @@ int64_t hl_saturate(double number, hl_type type) {
                                         : (int64_t)number;
 }
 
-// Each of these two converts the block, or up to as many elements, that starts at element `at`.
-static void decode(float *y, const void *x, hl_type type, size_t at, size_t count) {
-    if (type == HL_Q4_0)
-        hl_q4_0_decode((const hl_block_q4_0 *)x + at / HL_BLOCK, y);
-    else if (type == HL_Q8_0)
-        hl_q8_0_decode((const hl_block_q8_0 *)x + at / HL_BLOCK, y);
+static void decode(float *y, const void *x, hl_type type, size_t count) {
+    if (hl_is_blocked(type))
+        for (size_t at = 0; at < count; at += hl_wire_unit_elements(type))
+            hl_block_decode(type, (const uint8_t *)x + hl_bytes_of(type, at), y + at);
     else if (type == HL_F32)
-        memcpy(y, (const float *)x + at, count * sizeof *y);
+        memcpy(y, x, count * sizeof *y);
     else
         for (size_t i = 0; i < count; i++)
-            y[i] = type == HL_F16 ? hl_f16_to_f32(((const uint16_t *)x)[at + i])
-                                  : (float)get_integer(x, type, at + i);
+            y[i] = type == HL_F16    ? hl_f16_to_f32(((const uint16_t *)x)[i])
+                   : type == HL_BF16 ? hl_bf16_to_f32(((const uint16_t *)x)[i])
+                                     : (float)get_integer(x, type, i);
 }
 
-static void encode(void *y, hl_type type, size_t at, const float *x, size_t count) {
-    if (type == HL_Q4_0)
-        hl_q4_0_encode(x, (hl_block_q4_0 *)y + at / HL_BLOCK);
-    else if (type == HL_Q8_0)
-        hl_q8_0_encode(x, (hl_block_q8_0 *)y + at / HL_BLOCK);
+static void encode(void *y, hl_type type, const float *x, size_t count) {
+    if (hl_is_blocked(type))
+        for (size_t at = 0; at < count; at += HL_BLOCK)
+            hl_block_encode(type, x + at, (uint8_t *)y + hl_bytes_of(type, at));
     else if (type == HL_F32)
-        memcpy((float *)y + at, x, count * sizeof *x);
-    else if (type == HL_F16)
+        memcpy(y, x, count * sizeof *x);
+    else if (type == HL_F16 || type == HL_BF16)
         for (size_t i = 0; i < count; i++)
-            ((uint16_t *)y)[at + i] = hl_f32_to_f16(x[i]);
+            ((uint16_t *)y)[i] = type == HL_F16 ? hl_f32_to_f16(x[i]) : hl_f32_to_bf16(x[i]);
     else
         for (size_t i = 0; i < count; i++)
-            put_integer(y, type, at + i, hl_saturate(x[i], type));
+            put_integer(y, type, i, hl_saturate(x[i], type));
 }
 
 void hl_convert(void *y, hl_type y_type, const void *x, hl_type x_type, size_t count) {
@@ -74,11 +74,15 @@ void hl_convert(void *y, hl_type y_type, const void *x, hl_type x_type, size_t c
             put_integer(y, y_type, i, get_integer(x, x_type, i));
         return;
     }
-    for (size_t at = 0; at < count; at += HL_BLOCK) {
-        const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-        float floats[HL_BLOCK] = {0};
-        decode(floats, x, x_type, at, n);
-        encode(y, y_type, at, floats, n);
+    if (y_type == x_type) {
+        memmove(y, x, hl_bytes_of(y_type, count));
+        return;
+    }
+    float floats[HL_SUPER_BLOCK] = {0};
+    for (size_t at = 0; at < count; at += HL_SUPER_BLOCK) {
+        const size_t n = count - at < HL_SUPER_BLOCK ? count - at : HL_SUPER_BLOCK;
+        decode(floats, (const uint8_t *)x + hl_bytes_of(x_type, at), x_type, n);
+        encode((uint8_t *)y + hl_bytes_of(y_type, at), y_type, floats, n);
     }
 }
 

@@ -14,7 +14,8 @@ static inline bool hl_same_quant(hl_quant a, hl_quant b) {
     return a.scale == b.scale && a.zero == b.zero;
 }
 
-// As hl_graph_cast. `count` is whole blocks, if either type has them.
+// As hl_graph_cast. `count` is whole blocks, if either type has them. y_type has an
+// encoder.
 void hl_convert(void *y, hl_type y_type, const void *x, hl_type x_type, size_t count);
 
 // As hl_graph_cast makes an integer of a float.

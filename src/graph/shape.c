@@ -9,13 +9,21 @@
 
 #define SAME(name) ((int)HL_##name == (int)HL_WIRE_##name)
 _Static_assert(SAME(F32) && SAME(F16) && SAME(I32) && SAME(I64) && SAME(Q4_0) && SAME(Q8_0) &&
-                   SAME(U8) && SAME(I8) && SAME(U16) && SAME(I16),
+                   SAME(U8) && SAME(I8) && SAME(U16) && SAME(I16) && SAME(Q4_1) && SAME(Q5_0) &&
+                   SAME(Q5_1) && SAME(Q2_K) && SAME(Q3_K) && SAME(Q4_K) && SAME(Q5_K) &&
+                   SAME(Q6_K) && SAME(IQ4_NL) && SAME(IQ4_XS) && SAME(MXFP4) && SAME(BF16),
                "types keep their numbers on the wire");
 
 const char *hl_type_name(hl_type type) {
-    static const char *const names[] = {"f32",  "f16", "i32", "i64", "q4_0",
-                                        "q8_0", "u8",  "i8",  "u16", "i16"};
+    static const char *const names[] = {"f32",    "f16",    "i32",   "i64",  "q4_0", "q8_0",
+                                        "u8",     "i8",     "u16",   "i16",  "q4_1", "q5_0",
+                                        "q5_1",   "q2_k",   "q3_k",  "q4_k", "q5_k", "q6_k",
+                                        "iq4_nl", "iq4_xs", "mxfp4", "bf16"};
     return (size_t)type < HL_COUNT(names) ? names[type] : NULL;
+}
+
+uint32_t hl_type_block_elements(hl_type type) {
+    return hl_type_name(type) ? hl_wire_unit_elements(type) : 0;
 }
 
 hl_status hl_shape_check(const hl_shape *shape, hl_error *err) {
@@ -31,9 +39,9 @@ hl_status hl_shape_check(const hl_shape *shape, hl_error *err) {
             elements > HL_MAX_ELEMENTS)
             return hl_fail(err, HL_INVALID, "%s must have from 1 to 2^48 elements",
                            hl_shape_describe(shape).text);
-    if (hl_is_blocked(shape->type) && hl_dim(shape, -1) % HL_BLOCK != 0)
-        return hl_fail(err, HL_INVALID, "the last axis of %s must be a multiple of %d",
-                       hl_shape_describe(shape).text, HL_BLOCK);
+    if (hl_dim(shape, -1) % hl_wire_unit_elements(shape->type) != 0)
+        return hl_fail(err, HL_INVALID, "the last axis of %s must be a multiple of %u",
+                       hl_shape_describe(shape).text, hl_wire_unit_elements(shape->type));
     return HL_OK;
 }
 
@@ -58,8 +66,7 @@ bool hl_same_dims(const hl_shape *a, const hl_shape *b) {
 }
 
 int64_t hl_axis_units(const hl_shape *shape, uint32_t axis) {
-    return shape->dims[axis] /
-           (axis + 1 == shape->rank && hl_is_blocked(shape->type) ? HL_BLOCK : 1);
+    return shape->dims[axis] >> (axis + 1 == shape->rank ? hl_wire_unit_shift(shape->type) : 0);
 }
 
 size_t hl_row_bytes(const hl_shape *shape) {

@@ -28,6 +28,11 @@ static inline bool hl_is_blocked(hl_type type) {
     return hl_wire_is_blocked(type);
 }
 
+// Of dense elements, which are whole blocks if the type has them.
+static inline size_t hl_bytes_of(hl_type type, size_t elements) {
+    return (elements >> hl_wire_unit_shift(type)) * hl_wire_unit_bytes(type);
+}
+
 // The size of axis -1, -2 and so on, as Python counts. Axes beyond the rank have size 1.
 static inline int64_t hl_dim(const hl_shape *shape, int from_end) {
     return (int)shape->rank + from_end >= 0 ? shape->dims[(int)shape->rank + from_end] : 1;

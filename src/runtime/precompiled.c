@@ -52,7 +52,7 @@ static hl_status add_ports(hl_graph *graph, const hl_precompiled_port *ports, si
         if (load == HL_NO_VALUE)
             return HL_OK; // The graph has the error.
         const hl_type type = port->memory.shape.type;
-        if (type == HL_Q4_0 || type == HL_Q8_0 || !hl_is_dense_access(&graph->nodes.items[load]))
+        if (hl_is_blocked(type) || !hl_is_dense_access(&graph->nodes.items[load]))
             return hl_fail(err, HL_INVALID, "'%.200s' has gaps or blocks; give it dense memory",
                            port->name);
     }

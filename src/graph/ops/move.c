@@ -3,27 +3,23 @@
 
 #include "src/graph/op.h"
 
-static size_t bytes_of(hl_type type, size_t elements) {
-    return (hl_is_blocked(type) ? elements / HL_BLOCK : elements) * hl_wire_unit_bytes(type);
-}
-
 // Converts a dense row into one whose units are `stride` bytes apart.
 static void put_row(uint8_t *y, hl_type y_type, int64_t stride, const uint8_t *x, hl_type x_type,
                     size_t count) {
     const size_t unit = hl_wire_unit_bytes(y_type);
     if (y_type == x_type && stride == (int64_t)unit) {
-        memcpy(y, x, bytes_of(y_type, count));
+        memcpy(y, x, hl_bytes_of(y_type, count));
         return;
     }
-    for (size_t at = 0; at < count; at += HL_BLOCK) {
-        const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-        int64_t converted[HL_BLOCK];
-        const uint8_t *from = x + bytes_of(x_type, at);
+    for (size_t at = 0; at < count; at += HL_SUPER_BLOCK) {
+        const size_t n = count - at < HL_SUPER_BLOCK ? count - at : HL_SUPER_BLOCK;
+        int64_t converted[HL_SUPER_BLOCK];
+        const uint8_t *from = x + hl_bytes_of(x_type, at);
         if (y_type != x_type) {
             hl_convert(converted, y_type, from, x_type, n);
             from = (const uint8_t *)converted;
         }
-        for (size_t i = 0; i < bytes_of(y_type, n); i += unit, y += stride)
+        for (size_t i = 0; i < hl_bytes_of(y_type, n); i += unit, y += stride)
             memcpy(y, from + i, unit);
     }
 }
@@ -99,9 +95,18 @@ static hl_status check_target(const hl_node *node, const hl_shape *const *x, hl_
     return HL_OK;
 }
 
+static hl_status check_conversion(hl_type to, hl_type from, hl_error *err) {
+    if (to != from && hl_type_name(to) && !hl_wire_has_encoder(to))
+        return hl_fail(err, HL_UNSUPPORTED,
+                       "there is no encoder for %s; use q8_0, q5_1, q5_0, q4_1, q4_0 or iq4_nl",
+                       hl_type_name(to));
+    return HL_OK;
+}
+
 static hl_status store_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                              hl_error *err) {
     HL_TRY(check_target(node, x, y, err));
+    HL_TRY(check_conversion(y->type, x[0]->type, err));
     return hl_same_dims(x[0], y) ? HL_OK : hl_mismatch(x[0], y, "the dims must be equal", err);
 }
 
@@ -121,6 +126,7 @@ static hl_status check_indices(const hl_shape *table, const hl_shape *indices, h
 static hl_status store_rows_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                                   hl_error *err) {
     HL_TRY(check_target(node, x, y, err));
+    HL_TRY(check_conversion(y->type, x[0]->type, err));
     HL_TRY(check_indices(y, x[1], err));
     hl_shape expected = *y;
     expected.dims[y->rank - 2] = hl_dim(x[0], -2);
@@ -188,7 +194,7 @@ static hl_status cast_infer(const hl_node *node, const hl_shape *const *x, hl_sh
                             hl_error *err) {
     *y = *x[0];
     y->type = node->shape.type;
-    return HL_OK;
+    return check_conversion(y->type, x[0]->type, err);
 }
 
 static hl_status cast_evaluate(const hl_operands *o, hl_error *err) {
@@ -218,7 +224,7 @@ static hl_status concat_evaluate(const hl_operands *o, hl_error *err) {
     uint8_t *y = o->y;
     for (size_t outer = 0; outer < (size_t)split.outer; outer++) {
         for (int i = 0; i < HL_MAX_INPUTS && o->x[i]; i++) {
-            const size_t bytes = bytes_of(
+            const size_t bytes = hl_bytes_of(
                 o->node->shape.type, (size_t)(o->shapes[i]->dims[o->node->axis] * split.inner));
             memcpy(y, (const uint8_t *)o->x[i] + outer * bytes, bytes);
             y += bytes;

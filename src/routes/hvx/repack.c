@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/graph/shape.h"
+#include "wire/blocks.h"
 #include "wire/packed.h"
 
 enum { SCALE_BITS = 15, F16_NAN = 0x7e00 };

@@ -1,5 +1,6 @@
 // Q4_0 and Q8_0 weights as MatMulNBits, which has the same blocks with the scales kept apart. So
 // QNN holds exactly the file's numbers, in as many bytes.
+#include "wire/blocks.h"
 #include "src/routes/qnn/emit/weights.h"
 
 // It has neighbours in one byte, where Q4_0 has elements 16 apart. Both count from 8.

@@ -4,6 +4,7 @@ project(hexlift VERSION 0.1.0 LANGUAGES C)
 option(HEXLIFT_TESTS "Build the C tests, which need cmocka" OFF)
 option(HEXLIFT_SANITIZE "Build the host code with ASan and UBSan" OFF)
 set(HEXLIFT_GGML_SOURCE "" CACHE PATH "ggml's source folder; without it there is no ggml plugin")
+set(HEXLIFT_GGML_OLDER_SOURCE "" CACHE PATH "That of a second release for the same plugin to serve")
 set(HEXLIFT_ONNXRUNTIME_INCLUDE "" CACHE PATH
     "The folder of onnxruntime_c_api.h; without it there is no provider, and no command reads ONNX")
 set(HEXLIFT_ONNXRUNTIME_LIBRARY "" CACHE FILEPATH

@@ -1,10 +1,12 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
 .PHONY: build hosts models demo test test-full fuzz bench lint format clean
 .PHONY: sources qnn sanitized fuzzer llama-models whisper-models onnx-models exported-models
+.PHONY: ggml-plugin conda-llama
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
     -DHEXLIFT_GGML_SOURCE="$(CURDIR)/build/sources/llama.cpp/ggml" \
+    -DHEXLIFT_GGML_OLDER_SOURCE="$(CURDIR)/build/whisper.cpp/ggml" \
     -DHEXLIFT_ONNXRUNTIME_INCLUDE="$(CURDIR)/build/onnxruntime/include" \
     -DHEXLIFT_ONNXRUNTIME_LIBRARY="$$(realpath build/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*)"
 TEST_FLAGS = -DHEXLIFT_TESTS=ON -DHEXLIFT_HOSTS="$(CURDIR)/build/hosts"
@@ -22,6 +24,14 @@ sources:
 hosts: sources
 	@scripts/hosts.sh
 	@scripts/whisper.sh
+
+# The plugin for the user's own llama.cpp, whisper.cpp or ggml: make ggml-plugin GGML_SRC=FOLDER
+GGML_OUT = build/ggml-plugin
+ggml-plugin: build
+	@scripts/ggml_plugin.sh "$(GGML_SRC)" "$(GGML_OUT)"
+
+conda-llama: sources
+	@scripts/conda_llama.sh
 
 # Qualcomm's libraries, with their simulator. From then on, route=auto uses them for ONNX models.
 qnn: sources
@@ -67,10 +77,10 @@ fuzz: fuzzer
 	build/fuzz/fuzz_bundle build/fuzz/corpus tests/fixtures -max_total_time=$(FUZZ_SECONDS) \
 	    -timeout=10 -malloc_limit_mb=256 -artifact_prefix=build/fuzz/
 
-test: build qnn models sanitized fuzzer lint
+test: build qnn conda-llama models sanitized fuzzer lint
 	$(PYTHON) -m pytest -m "not full"
 
-test-full: build qnn models exported-models sanitized fuzzer lint
+test-full: build qnn conda-llama models exported-models sanitized fuzzer lint
 	@scripts/packages.sh full
 	$(PYTHON) -m pytest
 

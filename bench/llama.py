@@ -71,7 +71,7 @@ def main() -> int:
     assert one.totals["runs"] == four.totals["runs"] == TOKENS
     growth = (larger.peak_bytes - four.peak_bytes) / (larger.file_bytes - four.file_bytes)
     rows = [
-        ("Million packets a token, 1 thread", one.totals["packets"] / TOKENS / 1e6, 2.1),
+        ("Million packets a token, 1 thread", one.totals["packets"] / TOKENS / 1e6, 1.3),
         (
             "Slowest of 4 threads, % of that",
             100 * four.totals["critical_packets"] / one.totals["packets"],

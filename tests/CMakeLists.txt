@@ -47,6 +47,11 @@ set_target_properties(old_onnxruntime PROPERTIES
 add_executable(example_matmul ../examples/matmul.c)
 target_link_libraries(example_matmul PRIVATE hexlift)
 
+add_executable(example_ggml_app ../examples/ggml_app.c)
+target_include_directories(example_ggml_app SYSTEM PRIVATE ${HEXLIFT_GGML_SOURCE}/include)
+target_link_directories(example_ggml_app PRIVATE ${HEXLIFT_HOSTS})
+target_link_libraries(example_ggml_app PRIVATE ggml ggml-base)
+
 find_library(LIBRARY_stb stb REQUIRED)
 add_executable(example_classify ../examples/classify.c)
 target_link_libraries(example_classify PRIVATE hexlift ${LIBRARY_stb})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import BUILD, HEXLIFT, PLUGIN, SANITIZED, completion, environment, run
+from programs import BUILD, HEXLIFT, PLUGIN, completion, environment, run
 
 
 def start_fails(*words, status=1, **variables):
@@ -67,15 +67,6 @@ def test_a_bad_option(variable, words):
 def test_a_bad_file_of_options():
     Path("hexlift.cfg").write_text("threads 2\n")
     start_fails("hexlift.cfg, line 1", "name = value", status=2)
-
-
-def test_an_untested_ggml():
-    other = SANITIZED / "lib/libother_ggml.so"
-    result = run(*completion(1), GGML_BACKEND_PATH=PLUGIN, LD_PRELOAD=other)
-    assert "has ggml 9.9.9, and the plugin is tested with 1.0.0 only; use" in result.stderr
-    assert "running on" not in result.stderr
-    result = run(HEXLIFT, "exec", "--strict", "--", *completion(1), status=1, LD_PRELOAD=other)
-    assert "has ggml 9.9.9" in result.stderr
 
 
 def test_a_cache_type_with_no_kernel():

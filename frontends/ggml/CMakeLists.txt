@@ -1,7 +1,9 @@
-# Not linked to ggml: it uses the one that the host program has loaded.
-file(GLOB sources CONFIGURE_DEPENDS *.c ops/*.c)
-add_library(ggml-hexlift MODULE ${sources})
-target_include_directories(ggml-hexlift SYSTEM PRIVATE
-    ${HEXLIFT_GGML_SOURCE}/include ${HEXLIFT_GGML_SOURCE}/src)
-target_link_libraries(ggml-hexlift PRIVATE hexlift Threads::Threads m)
-target_link_options(ggml-hexlift PRIVATE -Wl,-z,nodelete -Wl,-z,max-page-size=16384)
+include(plugin.cmake)
+
+add_ggml_plugin(hexlift)
+add_ggml_build(hl_ggml_first ${HEXLIFT_GGML_SOURCE} COMPLETE)
+if(HEXLIFT_GGML_OLDER_SOURCE)
+    add_ggml_build(hl_ggml_second ${HEXLIFT_GGML_OLDER_SOURCE})
+    # Lint reads each file once.
+    set_target_properties(hl_ggml_second PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()

@@ -1,21 +1,14 @@
 // Registration, and the device.
 #include "frontends/ggml/plugin.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "frontends/ggml/build.h"
 #include "frontends/ggml/translate.h"
-
-// ggml renumbers its ops and moves fields between releases, with no change of its API number.
-#define TESTED_GGML "1.0.0"
-
-// The plugin is not linked to ggml: it takes the host's, whose version it has yet to learn.
-#pragma weak ggml_version
 
 static hl_ggml_device the_device;
 static struct ggml_backend_reg registry;
-static bool usable;
 
 static const char *device_name(ggml_backend_dev_t dev) {
     return "Hexlift0";
@@ -42,8 +35,8 @@ static void device_properties(ggml_backend_dev_t dev, struct ggml_backend_dev_pr
         .name = device_name(dev),
         .description = device_description(dev),
         .type = device_type(dev),
-        .caps.mmap_support = true,
     };
+    hl_ggml_allow_mmap(&props->caps);
     device_memory(dev, &props->memory_free, &props->memory_total);
 }
 
@@ -126,19 +119,18 @@ static void open_backend(void) {
                 the_device.strict ? "strict is set, so nothing will run" : "the NPU is not in use");
 }
 
-static void start(void) {
-    const char *version = ggml_version ? ggml_version() : "of unknown version";
-    if (strcmp(version, TESTED_GGML) != 0) {
-        fprintf(
-            stderr,
-            "hexlift: error: this program has ggml %s, and the plugin is tested with " TESTED_GGML
-            " only; use a llama.cpp that has that version, such as the one that `make hosts` "
-            "builds\nhexlift: the NPU is not in use\n",
-            version);
-        return;
-    }
+// ggml keeps its version between releases, while ops come and go. A shift shows in all later ones,
+// and these are in ascending order so as not to read past the end of the host's names.
+static bool has_same_ops(void) {
+    return strcmp(ggml_op_name(GGML_OP_MUL_MAT), "MUL_MAT") == 0 &&
+           strcmp(ggml_op_name(GGML_OP_ROPE), "ROPE") == 0 &&
+           strcmp(ggml_op_name(GGML_OP_FLASH_ATTN_EXT), "FLASH_ATTN_EXT") == 0 &&
+           strcmp(ggml_op_name(GGML_OP_UNARY), "UNARY") == 0 &&
+           strcmp(ggml_op_name(GGML_OP_GLU), "GLU") == 0;
+}
+
+static ggml_backend_reg_t start(void) {
     open_backend();
-    usable = the_device.backend || the_device.strict;
     registry = (struct ggml_backend_reg){
         .api_version = GGML_BACKEND_API_VERSION,
         .iface = {.get_name = registry_name,
@@ -162,12 +154,7 @@ static void start(void) {
     };
     the_device.buffer_type = (struct ggml_backend_buffer_type){hl_ggml_buffer_type_interface,
                                                                &the_device.device, &the_device};
+    return the_device.backend || the_device.strict ? &registry : NULL;
 }
 
-__attribute__((visibility("default"))) ggml_backend_reg_t ggml_backend_init(void);
-
-ggml_backend_reg_t ggml_backend_init(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
-    return usable ? &registry : NULL;
-}
+const hl_ggml_build HL_GGML_BUILD = {HL_GGML_VERSION, has_same_ops, start};

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "ggml-backend-impl.h"
+#include "frontends/ggml/versions.h"
 #include "hexlift/hexlift.h"
 
 typedef struct hl_ggml_device {

@@ -4,7 +4,6 @@
 
 #include "frontends/ggml/plugin.h"
 #include "frontends/ggml/translate.h"
-#include "ggml-impl.h"
 
 // The splits of one graph have consecutive ids, so they do not collide.
 enum { SLOTS = 256, MOST_KEPT_NODES = 16384 };
@@ -52,13 +51,12 @@ static hl_status plan_graph(const hl_ggml_device *device, const struct ggml_cgra
 // A slice has no id, so its result is stored.
 static hl_status plan_nodes(const hl_ggml_device *device, const struct ggml_cgraph *cgraph,
                             slot *fresh, hl_error *err) {
-    struct ggml_cgraph slice = *cgraph;
-    slice.n_nodes = 1;
-    slice.uid = 0;
     hl_status status = HL_OK;
-    for (; status == HL_OK && slice.nodes < cgraph->nodes + cgraph->n_nodes; slice.nodes++)
-        if (hl_ggml_computes(*slice.nodes))
+    for (int i = 0; status == HL_OK && i < cgraph->n_nodes; i++) {
+        const struct ggml_cgraph slice = hl_ggml_graph_of_node(cgraph, i);
+        if (hl_ggml_computes(cgraph->nodes[i]))
             status = plan_graph(device, &slice, &fresh->plans[fresh->count++], err);
+    }
     return status;
 }
 
@@ -67,7 +65,7 @@ static hl_status plan_nodes(const hl_ggml_device *device, const struct ggml_cgra
 static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *kept, hl_error *err) {
     const hl_ggml_device *device = s->device;
     const size_t most = device->op_by_op ? (size_t)cgraph->n_nodes : 1;
-    slot fresh = {cgraph, cgraph->uid, cgraph->n_nodes,
+    slot fresh = {cgraph, hl_ggml_graph_id(cgraph), cgraph->n_nodes,
                   .plans = (hl_plan **)calloc(most, sizeof(hl_plan *))};
     if (!fresh.plans)
         return hl_ggml_out_of_memory(err);
@@ -87,9 +85,9 @@ static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *ke
 }
 
 static hl_status run_graph(stream *s, const struct ggml_cgraph *cgraph, hl_error *err) {
-    slot *kept = &s->slots[cgraph->uid % SLOTS];
-    hl_status status =
-        kept->uid == cgraph->uid && cgraph->uid != 0 ? HL_OK : fill_slot(s, cgraph, kept, err);
+    const uint64_t uid = hl_ggml_graph_id(cgraph);
+    slot *kept = &s->slots[uid % SLOTS];
+    hl_status status = kept->uid == uid && uid != 0 ? HL_OK : fill_slot(s, cgraph, kept, err);
     for (int i = 0; status == HL_OK && i < kept->count; i++)
         status = hl_plan_run(kept->plans[i], err);
     return status;

@@ -2,7 +2,7 @@
 #ifndef HL_GGML_TENSOR_H
 #define HL_GGML_TENSOR_H
 
-#include "ggml-backend-impl.h"
+#include "frontends/ggml/versions.h"
 #include "hexlift/hexlift.h"
 
 // Buffers are not host memory, so ggml's addresses are this plus an offset, and never followed.

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "frontends/ggml/translation.h"
-#include "ggml-impl.h"
 
 typedef struct hl_tensor_state {
     const struct ggml_tensor *tensor;
@@ -108,7 +107,7 @@ static bool does_nothing(const struct ggml_tensor *node) {
 }
 
 bool hl_ggml_computes(const struct ggml_tensor *node) {
-    return !does_nothing(node) && node->flags & GGML_TENSOR_FLAG_COMPUTE;
+    return !does_nothing(node) && hl_ggml_is_selected(node);
 }
 
 static void translate_node(hl_translation *t, const struct ggml_tensor *node) {
@@ -136,7 +135,7 @@ static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgra
                 state_of(t, cgraph->nodes[i]->src[j])->uses++;
     for (int i = 0; i < cgraph->n_nodes; i++) {
         const struct ggml_tensor *node = cgraph->nodes[i], *root = hl_ggml_root(node);
-        const bool in_passing = cgraph->uid != 0 && root->buffer &&
+        const bool in_passing = hl_ggml_graph_id(cgraph) != 0 && root->buffer &&
                                 root->buffer->usage == GGML_BACKEND_BUFFER_USAGE_COMPUTE &&
                                 !(node->flags & GGML_TENSOR_FLAG_OUTPUT) && i + 1 < cgraph->n_nodes;
         const int uses = state_of(t, node)->uses;

@@ -1,6 +1,8 @@
-// Makes the host's ggml claim to be a release that the plugin has not been tested with.
+// Makes the host's ggml claim to be the release that OTHER_GGML names.
+#include <stdlib.h>
+
 __attribute__((visibility("default"))) const char *ggml_version(void);
 
 const char *ggml_version(void) {
-    return "9.9.9";
+    return getenv("OTHER_GGML");
 }

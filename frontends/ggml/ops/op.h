@@ -3,7 +3,6 @@
 #define HL_GGML_OP_H
 
 #include "frontends/ggml/translation.h"
-#include "ggml-impl.h"
 
 typedef const struct ggml_tensor *hl_ggml_tensor;
 

@@ -55,7 +55,7 @@ def test_a_steady_token_is_one_call_and_plans_nothing():
     assert long["plans"] == short["plans"] == 2  # The prompt, and a token.
 
 
-def kl_gate(weights, attention, chunks):
+def kl_gate(weights, attention, chunks, most_kl=MOST_KL):
     command = [
         *(HOSTS / "llama-perplexity", "-m", model(weights), "-fa", attention, "--no-warmup"),
         *("-f", "/usr/share/common-licenses/GPL-3", "-c", 256, "-b", 256, "--chunks", chunks),
@@ -67,13 +67,19 @@ def kl_gate(weights, attention, chunks):
     assert result.report["totals"]["macs"] > chunks * 256 * 100e6
     text = result.stdout + result.stderr
     print(*re.findall(r"(?:Mean +KLD|Same top p):.*", text), sep="\n")  # Shown by pytest -s.
-    assert float(re.search(r"Mean +KLD: +([\d.]+)", text)[1]) <= MOST_KL
+    assert float(re.search(r"Mean +KLD: +([\d.]+)", text)[1]) <= most_kl
     assert float(re.search(r"Same top p: +([\d.]+)", text)[1]) >= LEAST_SAME_TOP
 
 
 @pytest.mark.parametrize("weights", ["q4_0", "q8_0"])
 def test_kl_gate(weights):
     kl_gate(weights, "on", 4)
+
+
+@pytest.mark.full
+def test_kl_gate_on_four_types_in_one_file():
+    """The CPU's own two kinds of attention differ by 0.0045 on this file, and 0.003 on Q4_0."""
+    kl_gate("q4_k_m", "on", 4, most_kl=0.009)
 
 
 @pytest.mark.full

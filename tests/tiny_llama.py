@@ -33,10 +33,21 @@ def _describe(writer):
     writer.add_head_count_kv(KV_HEADS)
     writer.add_rope_dimension_count(HEAD)
     writer.add_layer_norm_rms_eps(1e-5)
+    add_tokenizer(writer)
+
+
+def add_tokenizer(writer):
     writer.add_tokenizer_model("llama")
     writer.add_token_list(TOKENS)
     kinds = gguf.TokenType
     writer.add_token_types([kinds.UNKNOWN, kinds.CONTROL, kinds.CONTROL] + [kinds.BYTE] * 256)
+
+
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def write(path, frequency_factors=False):
@@ -62,8 +73,5 @@ def write(path, frequency_factors=False):
             matrix(f"blk.{layer}.{name}", shape, Q4_0, 1.4 if name in ("attn_q", "attn_k") else 1)
     if frequency_factors:  # As Llama 3 has.
         vector("rope_freqs", HEAD // 2, 1, 8)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     return path

@@ -32,12 +32,31 @@ static json_t *accepted_types(const hl_case_op *op, const char *route) {
     c.flags = 0; // The plain form takes the most types.
     const int64_t length = c.length;
     for (c.type = 0; hl_type_name(c.type); c.type++) {
-        const bool is_valid = hl_shape_bytes(&(hl_shape){c.type, 1, {length}}) > 0;
-        c.length = is_valid ? length : 32 * length; // Whole blocks.
+        const int64_t block = hl_type_block_elements(c.type);
+        c.length = (length + block - 1) / block * block;
         if (hl_case_accepted(&c, route))
             json_array_append_new(types, json_string(hl_type_name(c.type)));
     }
     return types;
+}
+
+// Prints a line of an op's types, from next[route] on. Returns whether any are left.
+static bool print_types(const json_t *op, int column, size_t next[ROUTE_COUNT]) {
+    bool any_left = false;
+    for (int r = 0; r < ROUTE_COUNT; r++) {
+        const json_t *types = json_object_get(json_object_get(op, "routes"), routes[r]);
+        const int start = NAME_WIDTH + ROUTE_WIDTH * r;
+        for (; next[r] < json_array_size(types); next[r]++) {
+            const json_t *type = json_array_get(types, next[r]);
+            if (column + 2 + (int)json_string_length(type) > start + ROUTE_WIDTH)
+                break;
+            column +=
+                printf("%*s %s", column < start ? start - column : 0, "", json_string_value(type));
+        }
+        any_left |= next[r] < json_array_size(types);
+    }
+    putchar('\n');
+    return any_left;
 }
 
 static void print_table(const json_t *ops) {
@@ -47,14 +66,10 @@ static void print_table(const json_t *ops) {
     putchar('\n');
     for (size_t i = 0; i < json_array_size(ops); i++) {
         const json_t *op = json_array_get(ops, i);
-        int column = printf("%s", json_string_value(json_object_get(op, "op")));
-        for (int r = 0; r < ROUTE_COUNT; r++) {
-            const json_t *types = json_object_get(json_object_get(op, "routes"), routes[r]);
-            column += printf("%*s", NAME_WIDTH + ROUTE_WIDTH * r - column, "");
-            for (size_t j = 0; j < json_array_size(types); j++)
-                column += printf(" %s", json_string_value(json_array_get(types, j)));
-        }
-        putchar('\n');
+        size_t next[ROUTE_COUNT] = {0};
+        for (int column = printf("%s", json_string_value(json_object_get(op, "op")));
+             print_types(op, column, next);)
+            column = 0;
     }
     puts(
         "\nThe types are those of the weights, the cache or the table, else of the first operand.\n"

@@ -20,47 +20,63 @@ static inline uint16_t hl_block_scale_f16(float scale) {
     return (half & 0x7c00) == 0x7c00 ? 0x7e00 : half;
 }
 
-// A block whose scale is too small to store, or is not finite, has only the code for 0.
+static inline uint32_t hl_block_greatest_code(const hl_block_format *f) {
+    return (1u << (f->low.bits + f->high.bits)) - 1;
+}
+
+// Evenly spaced levels: an element is origin + scale * (code - zero).
+typedef struct hl_block_steps {
+    float origin, scale;
+    float factor; // 1 / scale. It is 0, and all levels are, if the scale is tiny or not finite.
+} hl_block_steps;
+
 static inline bool hl_block_has_codes(float scale) {
     const uint32_t exponent = hl_f32_bits(scale) >> 23 & 255;
     return exponent >= 64 && exponent != 255;
 }
 
-// Q8_0: the peak is 127 steps from 0.
-static inline void hl_choose_bytes(const float x[HL_BLOCK], hl_block_parts *parts) {
-    const float peak = __builtin_fabsf(hl_block_peak(x)), scale = peak / 127;
-    const float rounder = 0x1.8p23f; // Adding it rounds to an integer, with ties to even.
-    const bool has_codes = hl_block_has_codes(scale);
-    const float factor = has_codes ? 127 / peak : 0;
-    parts->scale = hl_block_scale_f16(scale);
-    for (uint32_t i = 0; i < HL_BLOCK; i++)
-        parts->codes[i] = (uint8_t)(has_codes ? x[i] * factor + rounder - rounder + 128 : 128);
-}
-
-// Codes for x[i] = origin + scale * (code - zero).
-static inline void hl_choose_steps(const hl_block_format *f, const float x[HL_BLOCK], float origin,
-                                   float scale, hl_block_parts *parts) {
-    const uint32_t most = (1u << (f->low.bits + f->high.bits)) - 1;
-    const bool has_codes = hl_block_has_codes(scale);
-    const float factor = has_codes ? 1 / scale : 0;
-    parts->scale = hl_block_scale_f16(scale);
-    for (uint32_t i = 0; i < HL_BLOCK; i++) {
-        const float steps = has_codes ? (x[i] - origin) * factor : 0;
-        parts->codes[i] = (uint8_t)hl_min_u32((uint32_t)(steps + ((float)f->zero + 0.5f)), most);
+// In Q8_0 the peak is 127 steps from 0. In Q4_0 and Q5_0 it has the code 0.
+static inline hl_block_steps hl_steps_to_peak(uint32_t type, float peak) {
+    if (type == HL_WIRE_Q8_0) {
+        const float size = __builtin_fabsf(peak), scale = size / 127;
+        return (hl_block_steps){0, scale, hl_block_has_codes(scale) ? 127 / size : 0};
     }
+    const float scale = peak / -(float)hl_block_format_of(type)->zero;
+    return (hl_block_steps){0, scale, hl_block_has_codes(scale) ? 1 / scale : 0};
 }
 
-// Q4_1 and Q5_1: the codes span the block's range.
-static inline void hl_choose_range(const hl_block_format *f, const float x[HL_BLOCK],
-                                   hl_block_parts *parts) {
+// In Q4_1 and Q5_1 the codes span the block's range.
+static inline hl_block_steps hl_steps_between(uint32_t type, float least, float greatest) {
+    const float scale =
+        (greatest - least) / (float)hl_block_greatest_code(hl_block_format_of(type));
+    return (hl_block_steps){least, scale, hl_block_has_codes(scale) ? 1 / scale : 0};
+}
+
+static inline hl_block_steps hl_steps_of(uint32_t type, const float x[HL_BLOCK]) {
+    if (!hl_block_format_of(type)->min_at)
+        return hl_steps_to_peak(type, hl_block_peak(x));
     float least = x[0], greatest = x[0];
     for (uint32_t i = 1; i < HL_BLOCK; i++) {
         least = x[i] < least || __builtin_isnan(x[i]) ? x[i] : least;
         greatest = x[i] > greatest ? x[i] : greatest;
     }
-    const float steps = (float)((1u << (f->low.bits + f->high.bits)) - 1);
-    parts->min = hl_block_scale_f16(least);
-    hl_choose_steps(f, x, least, (greatest - least) / steps, parts);
+    return hl_steps_between(type, least, greatest);
+}
+
+// Ties go to the even code in Q8_0, and else to the greater.
+static inline void hl_choose_steps(uint32_t type, const float x[HL_BLOCK], hl_block_parts *parts) {
+    const hl_block_format *f = hl_block_format_of(type);
+    const hl_block_steps steps = hl_steps_of(type, x);
+    const float rounder = 0x1.8p23f; // Adding it rounds to an integer.
+    parts->scale = hl_block_scale_f16(steps.scale);
+    parts->min = hl_block_scale_f16(steps.origin);
+    for (uint32_t i = 0; i < HL_BLOCK; i++) {
+        float level = steps.factor != 0 ? (x[i] - steps.origin) * steps.factor : 0;
+        if (type == HL_WIRE_Q8_0)
+            level = level + rounder - rounder;
+        parts->codes[i] = (uint8_t)hl_min_u32((uint32_t)(level + ((float)f->zero + 0.5f)),
+                                              hl_block_greatest_code(f));
+    }
 }
 
 // IQ4_NL: the peak gets the lowest level, and the others the nearest. The scale is then fitted by
@@ -90,17 +106,12 @@ static inline void hl_choose_levels(const float x[HL_BLOCK], hl_block_parts *par
 
 // The type has blocks, and hl_wire_has_encoder.
 static inline void hl_block_encode(uint32_t type, const float x[HL_BLOCK], void *block) {
-    const hl_block_format *f = hl_block_format_of(type);
     hl_block_parts parts;
     __builtin_memset(&parts, 0, __builtin_offsetof(hl_block_parts, codes) + HL_BLOCK);
-    if (type == HL_WIRE_Q8_0)
-        hl_choose_bytes(x, &parts);
-    else if (type == HL_WIRE_IQ4_NL)
+    if (type == HL_WIRE_IQ4_NL)
         hl_choose_levels(x, &parts);
-    else if (f->min_at)
-        hl_choose_range(f, x, &parts);
-    else // Q4_0 and Q5_0: the peak gets the code 0.
-        hl_choose_steps(f, x, 0, hl_block_peak(x) / -(float)f->zero, &parts);
+    else
+        hl_choose_steps(type, x, &parts);
     hl_block_join(type, &parts, block);
 }
 

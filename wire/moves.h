@@ -15,15 +15,15 @@ static inline bool hl_moves_rows(const hl_wire_tensor *y, const hl_wire_tensor *
 // Whether a copy with no `kind`, or a scatter, converts between rows of these types.
 static inline bool hl_converts_rows(uint32_t y_type, uint32_t x_type) {
     const uint32_t other = y_type == HL_WIRE_F32 ? x_type : y_type;
-    return (y_type == HL_WIRE_F32) != (x_type == HL_WIRE_F32) &&
-           (other == HL_WIRE_F16 || other == HL_WIRE_I64 || hl_wire_is_blocked(other) ||
-            x_type == HL_WIRE_I32);
+    return (y_type == HL_WIRE_F32) != (x_type == HL_WIRE_F32) && hl_wire_has_encoder(y_type) &&
+           (other == HL_WIRE_F16 || other == HL_WIRE_BF16 || other == HL_WIRE_I64 ||
+            hl_wire_is_blocked(other) || x_type == HL_WIRE_I32);
 }
 
 // Whether it does so without HVX.
 static inline bool hl_converts_scalars(uint32_t y_type, uint32_t x_type) {
     return y_type != x_type &&
-           (hl_wire_is_blocked(y_type) || y_type == HL_WIRE_I64 || x_type == HL_WIRE_I64);
+           (y_type == HL_WIRE_IQ4_NL || y_type == HL_WIRE_I64 || x_type == HL_WIRE_I64);
 }
 
 // A task is a band across the longer side of a matrix.

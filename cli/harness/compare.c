@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 static double from_f16(uint16_t bits) {
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;
@@ -12,10 +13,18 @@ static double from_f16(uint16_t bits) {
     return bits >> 15 ? -size : size;
 }
 
+static double from_bf16(uint16_t bits) {
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)bits << 16}, sizeof value);
+    return value;
+}
+
 static double element(hl_type type, const void *data, int64_t i) {
     switch (type) {
     case HL_F16:
         return from_f16(((const uint16_t *)data)[i]);
+    case HL_BF16:
+        return from_bf16(((const uint16_t *)data)[i]);
     case HL_U8:
         return ((const uint8_t *)data)[i];
     case HL_I8:

@@ -5,7 +5,32 @@
 
 #include "cli/harness/layout.h"
 
-enum { GUARD_BYTES = 256, BLOCK = 32 };
+enum { GUARD_BYTES = 256 };
+
+// Any bytes are a valid block, once its floats are set.
+typedef struct block_facts {
+    int scale_at, min_at; // In bytes. There is no min at 0.
+    float largest;        // Of the integers that the scale multiplies.
+    float centring;       // The min, in scales, that puts the elements around 0.
+    uint8_t full;         // The byte that makes those integers largest.
+    int signed_at;        // If not 0, where bytes begin for which that is 0x80.
+} block_facts;
+
+static const block_facts blocks[] = {
+    [HL_Q4_0] = {.largest = 8},
+    [HL_Q4_1] = {0, 2, 15, -7.5f, 0xff},
+    [HL_Q5_0] = {.largest = 16},
+    [HL_Q5_1] = {0, 2, 31, -15.5f, 0xff},
+    [HL_Q8_0] = {.largest = 128, .signed_at = 2},
+    [HL_Q2_K] = {80, 82, 15 * 3, 1.5f, 0xff},
+    [HL_Q3_K] = {108, .largest = 32 * 4},
+    [HL_Q4_K] = {0, 2, 63 * 15, 7.5f, 0xff},
+    [HL_Q5_K] = {0, 2, 63 * 31, 15.5f, 0xff},
+    [HL_Q6_K] = {208, .largest = 128 * 32, .signed_at = 192},
+    [HL_IQ4_NL] = {.largest = 127},
+    [HL_IQ4_XS] = {.largest = 32 * 127},
+    [HL_MXFP4] = {.largest = 12, .full = 0xff},
+};
 
 // SplitMix64.
 uint32_t hl_random(uint64_t *state) {
@@ -45,12 +70,18 @@ static void put_integer(const hl_layout *layout, const hl_memory *memory, int64_
 void hl_layout_put(const hl_layout *layout, const hl_memory *memory, int64_t unit, float value) {
     if (!layout->image)
         return;
-    if (memory->shape.type == HL_F32)
-        memcpy(unit_at(layout, memory, unit), &value, sizeof value);
-    else if (hl_holds_integers(memory->shape.type))
+    const hl_type type = memory->shape.type;
+    uint8_t *at = unit_at(layout, memory, unit) + (hl_has_blocks(type) ? blocks[type].scale_at : 0);
+    if (type == HL_F32)
+        memcpy(at, &value, sizeof value);
+    else if (type == HL_BF16)
+        memcpy(at, (const uint8_t *)&value + sizeof(uint16_t), sizeof(uint16_t));
+    else if (type == HL_MXFP4) // Its scale is a power of two, and always finite.
+        *at = (uint8_t)(128 + (isnormal(value) ? ilogbf(value) : -16));
+    else if (hl_holds_integers(type))
         put_integer(layout, memory, unit, (int64_t)value);
     else
-        memcpy(unit_at(layout, memory, unit), &(uint16_t){to_f16(value)}, sizeof(uint16_t));
+        memcpy(at, &(uint16_t){to_f16(value)}, sizeof(uint16_t));
 }
 
 hl_memory hl_layout_reserve(hl_layout *layout, const hl_shape *shape, bool weights) {
@@ -97,12 +128,20 @@ static float extreme(hl_layout *layout, hl_type type, float row_range) {
     return ldexpf(copysignf(1, x) + x, (int)(pick / 4 % (uint32_t)(2 * most)) - most);
 }
 
-static void fill_block(hl_layout *layout, const hl_memory *memory, int64_t unit) {
+static void fill_block(hl_layout *layout, const hl_memory *memory, int64_t unit, float scale) {
+    const block_facts *facts = &blocks[memory->shape.type];
+    const hl_case_data data = layout->c->data;
     uint8_t *block = unit_at(layout, memory, unit);
-    const uint8_t most_negative = memory->shape.type == HL_Q8_0 ? 0x80 : 0;
-    for (int64_t i = sizeof(uint16_t); i < unit_bytes(memory); i++)
-        block[i] = layout->c->data == HL_DATA_FULL_SCALE ? most_negative
-                                                         : (uint8_t)hl_random(&layout->random);
+    for (int64_t i = 0; i < unit_bytes(memory); i++)
+        block[i] = data != HL_DATA_FULL_SCALE                  ? (uint8_t)hl_random(&layout->random)
+                   : facts->signed_at && i >= facts->signed_at ? 0x80
+                                                               : facts->full;
+    if (facts->min_at == 0)
+        return;
+    float min = scale * facts->centring * (1 + uniform(&layout->random) / 4);
+    if (data == HL_DATA_EXTREME && layout->c->op->element_exponents != 0)
+        min = ldexpf(min, (int)(hl_random(&layout->random) % 40) - 20); // So that sums must round.
+    memcpy(block + facts->min_at, &(uint16_t){to_f16(min)}, sizeof(uint16_t));
 }
 
 static int64_t integer(hl_layout *layout, int64_t least, int64_t most) {
@@ -145,20 +184,20 @@ hl_memory hl_layout_numbers(hl_layout *layout, const hl_shape *shape, bool weigh
     const int operand = layout->operands++;
     const hl_type type = shape->type;
     const int64_t units = (int64_t)hl_shape_bytes(shape) / unit_bytes(&memory);
-    const int64_t row_units = shape->dims[shape->rank - 1] / (hl_has_blocks(type) ? BLOCK : 1);
+    const int64_t row_units = shape->dims[shape->rank - 1] / hl_type_block_elements(type);
     const hl_case_data data = layout->c->data;
     if (hl_has_blocks(type))
-        range /= type == HL_Q8_0 ? 128 : 8;
+        range /= blocks[type].largest;
 
     for (int64_t i = 0; layout->image && i < units; i++) {
-        hl_layout_put(
-            layout, &memory, i,
+        const float value =
             data == HL_DATA_FULL_SCALE ? nextafterf(range, 0)
             : data == HL_DATA_EXTREME
                 ? extreme(layout, type, range * hl_row_scale(layout->c, operand, i / row_units))
-                : range * uniform(&layout->random));
+                : range * uniform(&layout->random);
         if (hl_has_blocks(type))
-            fill_block(layout, &memory, i);
+            fill_block(layout, &memory, i, value);
+        hl_layout_put(layout, &memory, i, value);
     }
     if (data == HL_DATA_POISONED && operand == layout->poisoned_operand && units > 0) {
         const uint32_t pick = hl_random(&layout->random);

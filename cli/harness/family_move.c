@@ -41,7 +41,8 @@ static hl_value gather_rows(hl_layout *l) {
 
 static hl_value store_rows(hl_layout *l) {
     const hl_case *c = l->c;
-    const hl_type from = hl_holds_integers(c->type) ? c->type : HL_F32;
+    const bool has_no_encoder = hl_type_block_elements(c->type) > 32 || c->type == HL_MXFP4;
+    const hl_type from = hl_holds_integers(c->type) || has_no_encoder ? c->type : HL_F32;
     const hl_value x = hl_case_numbers(l, hl_matrices(from, 1, c->rows, c->length), 1);
     const hl_value where = indices(l);
     const hl_shape table = hl_matrices(c->type, 1, 2 * c->rows, c->length);
@@ -56,8 +57,10 @@ static hl_value store_rows(hl_layout *l) {
 
 const hl_case_op hl_move_family[] = {
     {MOVE("load", load), .samples = HL_SAMPLES({HL_Q4_0, .rows = 3, .length = 64}),
-     .benchmarks = HL_BENCHMARKS(ROWS("convert F16 to F32", HL_F16),
-                                 ROWS("convert Q8_0 to F32", HL_Q8_0), ROWS("copy", HL_F32))},
+     .benchmarks =
+         HL_BENCHMARKS(ROWS("convert F16 to F32", HL_F16), ROWS("convert Q8_0 to F32", HL_Q8_0),
+                       ROWS("convert Q4_K to F32", HL_Q4_K), ROWS("convert Q6_K to F32", HL_Q6_K),
+                       ROWS("copy", HL_F32))},
     {MOVE("store", store), .samples = HL_SAMPLES({HL_Q8_0, .rows = 3, .length = 64}),
      .benchmarks = HL_BENCHMARKS(ROWS("convert F32 to F16", HL_F16))},
     {MOVE("view", transpose), .samples = HL_SAMPLES({HL_F16, .rows = 5, .length = 32})},
@@ -65,6 +68,8 @@ const hl_case_op hl_move_family[] = {
      .benchmarks = HL_BENCHMARKS(ROWS("gather_rows", HL_F32))},
     {MOVE("store_rows", store_rows),
      .samples = HL_SAMPLES({HL_F16, .rows = 3, .length = 96, .flags = HL_CASE_OTHER}),
-     .benchmarks = HL_BENCHMARKS(ROWS("store_rows to F16", HL_F16))},
+     .benchmarks =
+         HL_BENCHMARKS(ROWS("store_rows to F16", HL_F16), ROWS("store_rows to Q8_0", HL_Q8_0),
+                       ROWS("store_rows to Q4_0", HL_Q4_0))},
     {.name = NULL},
 };

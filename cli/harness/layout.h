@@ -25,11 +25,11 @@ void hl_case_build(hl_layout *layout);
 uint32_t hl_random(uint64_t *state);
 
 static inline bool hl_has_blocks(hl_type type) {
-    return type == HL_Q4_0 || type == HL_Q8_0;
+    return hl_type_block_elements(type) > 1;
 }
 
 static inline bool hl_holds_integers(hl_type type) {
-    return type != HL_F32 && type != HL_F16 && !hl_has_blocks(type);
+    return type != HL_F32 && type != HL_F16 && type != HL_BF16 && !hl_has_blocks(type);
 }
 
 // The power of two by which extreme data scales a row of an operand: within 40 of 0 if the operand
@@ -46,7 +46,7 @@ hl_memory hl_layout_numbers(hl_layout *layout, const hl_shape *shape, bool weigh
 // Integers from `least` to `most`. Full-scale ones are all `most`, and extreme ones lie at the ends
 // and around 0.
 hl_memory hl_layout_integers(hl_layout *layout, const hl_shape *shape, int64_t least, int64_t most);
-// Sets an element, or the scale of a block. Float16 and integers are rounded towards zero.
+// Sets an element, or the scale of a block. All but float32 is rounded towards zero.
 void hl_layout_put(const hl_layout *layout, const hl_memory *memory, int64_t unit, float value);
 
 #endif

@@ -31,10 +31,14 @@ void hl_sweep_data(hl_sweep *s, hl_case c) {
 static void sweep_rows(hl_sweep *s, hl_type type) {
     static const int64_t lengths[] = {1,  2,   31,  32,  33,  63,  64,   65,
                                       96, 127, 128, 129, 255, 256, 1000, 4128};
-    for (size_t i = 0; i < HL_COUNT_OF(lengths); i++)
-        if (!hl_has_blocks(type) || lengths[i] % 32 == 0)
-            hl_sweep_data(
-                s, (hl_case){.type = type, .rows = 1 + (int64_t)i % 5, .length = lengths[i]});
+    static const int64_t block_counts[] = {1, 3, 8, 17};
+    const bool has_blocks = hl_has_blocks(type);
+    for (size_t i = 0; i < (has_blocks ? HL_COUNT_OF(block_counts) : HL_COUNT_OF(lengths)); i++)
+        hl_sweep_data(s, (hl_case){.type = type,
+                                   .rows = 1 + (int64_t)i % 5,
+                                   .length = has_blocks
+                                                 ? block_counts[i] * hl_type_block_elements(type)
+                                                 : lengths[i]});
 }
 
 void hl_sweep_f32(hl_sweep *s) {
@@ -42,7 +46,7 @@ void hl_sweep_f32(hl_sweep *s) {
 }
 
 void hl_sweep_types(hl_sweep *s) {
-    for (hl_case c = {.op = s->op, .rows = 2, .length = 64}; hl_type_name(c.type); c.type++)
+    for (hl_case c = {.op = s->op, .rows = 2, .length = 256}; hl_type_name(c.type); c.type++)
         if (hl_case_accepted(&c, "hvx"))
             sweep_rows(s, c.type);
 }

@@ -140,7 +140,7 @@ static bool top_k_run(const hl_step *step, hl_share *share, const hl_worker *wor
 
 static bool gather_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *indices = &command->operands[2];
-    return (hl_wire_is_number(y->type) || y->type == HL_WIRE_F16) &&
+    return (hl_wire_is_number(y->type) || y->type == HL_WIRE_F16 || y->type == HL_WIRE_BF16) &&
            has_lines_of(&command->operands[1], y, y->type) && are_indices_for(indices, y) &&
            indices->dims[0] == y->dims[0];
 }

@@ -35,13 +35,26 @@ static bool copy_check(const hl_wire_command *command, uint32_t workers) {
                                            : hl_same_from_axis(y, x, 0) && can_move(y, x);
 }
 
+// A block of 256 is longer than a task, so it goes to the task in which it starts. Returns false
+// if that leaves none.
+HL_INLINE bool fit_to_blocks(const hl_step *step, uint32_t *first, uint32_t *count) {
+    const uint32_t mask = hl_wire_unit_elements(step->command.operands[1].type) - 1;
+    const uint32_t end = (*first + *count + mask) & ~mask;
+    *first = (*first + mask) & ~mask;
+    *count = end - *first;
+    return *count > 0;
+}
+
 HL_INLINE void copy_stretch(const hl_step *step, hl_index index, uint32_t first, uint32_t count) {
-    move(step, hl_element(step, 0, index, first), hl_element(step, 1, index, first), count);
+    if (fit_to_blocks(step, &first, &count))
+        move(step, hl_element(step, 0, index, first), hl_element(step, 1, index, first), count);
 }
 
 static void copy_box(const hl_step *step, hl_index index, uint32_t first, uint32_t count,
                      uint32_t rows) {
     const hl_wire_tensor *y = &step->command.operands[0], *x = &step->command.operands[1];
+    if (!fit_to_blocks(step, &first, &count))
+        return;
     void *to = hl_element(step, 0, index, first);
     const void *from = hl_element(step, 1, index, first);
     const uint32_t bytes = hl_wire_units(y->type, count) * y->strides[0];

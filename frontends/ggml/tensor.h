@@ -10,14 +10,27 @@
 
 // Returns false for a type that hexlift does not have.
 static inline bool hl_ggml_shape(const struct ggml_tensor *t, hl_shape *out_shape) {
-    static const enum ggml_type types[] = {
-        [HL_F32] = GGML_TYPE_F32, [HL_F16] = GGML_TYPE_F16,   [HL_I32] = GGML_TYPE_I32,
-        [HL_I64] = GGML_TYPE_I64, [HL_Q4_0] = GGML_TYPE_Q4_0, [HL_Q8_0] = GGML_TYPE_Q8_0,
+#define HL_SAME_TYPE(name)          \
+    {                               \
+        HL_##name, GGML_TYPE_##name \
+    }
+    static const struct {
+        hl_type ours;
+        enum ggml_type theirs;
+    } types[] = {
+        HL_SAME_TYPE(F32),    HL_SAME_TYPE(F16),    HL_SAME_TYPE(I32),   HL_SAME_TYPE(I64),
+        HL_SAME_TYPE(I16),    HL_SAME_TYPE(BF16),   HL_SAME_TYPE(Q4_0),  HL_SAME_TYPE(Q4_1),
+        HL_SAME_TYPE(Q5_0),   HL_SAME_TYPE(Q5_1),   HL_SAME_TYPE(Q8_0),  HL_SAME_TYPE(Q2_K),
+        HL_SAME_TYPE(Q3_K),   HL_SAME_TYPE(Q4_K),   HL_SAME_TYPE(Q5_K),  HL_SAME_TYPE(Q6_K),
+        HL_SAME_TYPE(IQ4_NL), HL_SAME_TYPE(IQ4_XS), HL_SAME_TYPE(MXFP4),
     };
+#undef HL_SAME_TYPE
+    *out_shape = (hl_shape){HL_F32, 4, {t->ne[3], t->ne[2], t->ne[1], t->ne[0]}};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        *out_shape = (hl_shape){(hl_type)i, 4, {t->ne[3], t->ne[2], t->ne[1], t->ne[0]}};
-        if (types[i] == t->type)
+        if (types[i].theirs == t->type) {
+            out_shape->type = types[i].ours;
             return true;
+        }
     }
     return false;
 }

@@ -47,7 +47,9 @@ hl_status hl_ggml_out_of_memory(hl_error *err) {
 hl_memory hl_ggml_memory(hl_translation *t, const struct ggml_tensor *tensor) {
     hl_memory memory = {.offset = tensor->view_offs};
     if (!hl_ggml_shape(tensor, &memory.shape))
-        hl_ggml_decline(t, "there is no kernel for the type %s; use q4_0, q8_0, f16 or f32",
+        hl_ggml_decline(t,
+                        "there is no kernel for the type %s; quantise to one that has, such as "
+                        "q4_K, iq4_xs or q8_0",
                         ggml_type_name(tensor->type));
     for (int axis = 0; axis < GGML_MAX_DIMS; axis++)
         memory.strides[GGML_MAX_DIMS - 1 - axis] = (int64_t)tensor->nb[axis];

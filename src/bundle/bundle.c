@@ -54,6 +54,8 @@ static hl_status check_form(const hl_port *port, hl_error *err) {
     if (hl_is_blocked(port->shape.type) || hl_shape_elements(&port->shape) > HL_MOST_ELEMENTS)
         return hl_fail(err, HL_INVALID, "%s must have no blocks, and fewer than 2^31 elements",
                        hl_shape_describe(&port->shape).text);
+    if (port->shape.type == HL_BF16)
+        return hl_fail(err, HL_INVALID, "a port cannot be bf16; make it f32, and cast it");
     if (port->is_scalar && (port->shape.rank != 1 || port->shape.dims[0] != 1))
         return hl_fail(err, HL_INVALID, "a scalar has one axis of size 1");
     if (port->is_truth && port->shape.type != HL_U8)

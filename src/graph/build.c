@@ -118,7 +118,7 @@ hl_value hl_graph_scalar(hl_graph *graph, hl_type type, uint32_t rank, double nu
     int64_t element = 0;
     if (hl_is_integer(type))
         hl_convert(&element, type, &(int64_t){hl_saturate(number, type)}, HL_I64, 1);
-    else if (type == HL_F32 || type == HL_F16)
+    else if (type == HL_F32 || type == HL_F16 || type == HL_BF16)
         hl_convert(&element, type, &(float){(float)number}, HL_F32, 1);
     return hl_graph_constant(graph, &shape, &element);
 }

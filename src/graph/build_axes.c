@@ -150,7 +150,7 @@ hl_value hl_graph_reduce(hl_graph *graph, hl_reduction kind, hl_value x, uint32_
     if (axes >> shape.rank != 0 || (kind >= HL_ARG_GREATEST && __builtin_popcount(axes) != 1))
         return hl_graph_refuse(graph, "0x%x is not a set of axes of %s for this reduction", axes,
                                hl_shape_describe(&shape).text);
-    if (hl_is_blocked(shape.type) || shape.type == HL_F16)
+    if (hl_is_blocked(shape.type) || shape.type == HL_F16 || shape.type == HL_BF16)
         x = hl_graph_cast(graph, x, HL_F32);
     for (uint32_t first = 0, end; first < shape.rank; first = end + 1) {
         for (end = first; axes >> end & 1;)

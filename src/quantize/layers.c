@@ -5,7 +5,7 @@
 #define NONE HL_NO_VALUE
 
 static uint32_t bits_of(hl_type type) {
-    return type == HL_Q4_0 ? 4 : type == HL_Q8_0 ? 8 : 8 * hl_wire_unit_bytes(type);
+    return 8 * hl_wire_unit_bytes(type) / hl_wire_unit_elements(type);
 }
 
 // Of each value: its coding's, or for a step inside a kernel, that of the kernel's result.

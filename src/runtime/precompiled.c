@@ -55,6 +55,9 @@ static hl_status add_ports(hl_graph *graph, const hl_precompiled_port *ports, si
         if (hl_is_blocked(type) || !hl_is_dense_access(&graph->nodes.items[load]))
             return hl_fail(err, HL_INVALID, "'%.200s' has gaps or blocks; give it dense memory",
                            port->name);
+        if (type == HL_BF16)
+            return hl_fail(err, HL_INVALID, "'%.200s' is bf16, which QNN lacks; use f16 or f32",
+                           port->name);
     }
     return HL_OK;
 }

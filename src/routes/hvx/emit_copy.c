@@ -84,7 +84,7 @@ static void emit_move(hl_emitter *e, hl_wire_tensor to, hl_wire_tensor from) {
 
 static const char *conversion_name(const hl_wire_tensor *y, const hl_wire_tensor *x) {
     if (hl_wire_is_blocked(y->type))
-        return "quantize_scalar";
+        return hl_converts_scalars(y->type, x->type) ? "quantize_scalar" : "quantize_hvx";
     if (y->scale != 0)
         return x->scale != 0 ? "requantize_hvx" : "quantize_hvx";
     if (x->scale != 0)

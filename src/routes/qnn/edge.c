@@ -28,12 +28,11 @@ bool qn_narrow(void *y, qn_type y_type, const void *x, hl_type x_type, size_t co
         hl_convert(y, qn_host_type(y_type), x, x_type, count);
         return y_type != QN_I32 || x_type != HL_I64 || fit_32_bits(x, count);
     }
-    const size_t block_bytes = hl_shape_bytes(&(hl_shape){x_type, 1, {HL_BLOCK}});
     bool fits = true;
-    for (size_t at = 0; at < count; at += HL_BLOCK) {
-        const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-        float floats[HL_BLOCK];
-        hl_convert(floats, HL_F32, (const char *)x + at / HL_BLOCK * block_bytes, x_type, n);
+    for (size_t at = 0; at < count; at += HL_SUPER_BLOCK) {
+        const size_t n = count - at < HL_SUPER_BLOCK ? count - at : HL_SUPER_BLOCK;
+        float floats[HL_SUPER_BLOCK];
+        hl_convert(floats, HL_F32, (const char *)x + hl_bytes_of(x_type, at), x_type, n);
         if (y_type == QN_F16)
             fits &= narrow_floats((uint16_t *)y + at, floats, n);
         else
@@ -53,10 +52,6 @@ static void copy_codes(void *y, const void *x, hl_type type, size_t count) {
             ((uint16_t *)y)[i] = (uint16_t)(((const uint16_t *)x)[i] ^ top);
 }
 
-static size_t offset_of(hl_type type, size_t element) {
-    return (hl_is_blocked(type) ? element / HL_BLOCK : element) * hl_wire_unit_bytes(type);
-}
-
 bool qn_encode(void *y, const qn_form *form, const void *x, hl_type x_type) {
     const size_t count = (size_t)qn_elements(form);
     const hl_type type = qn_host_type(form->type);
@@ -66,11 +61,11 @@ bool qn_encode(void *y, const qn_form *form, const void *x, hl_type x_type) {
         copy_codes(y, x, x_type, count);
         return true;
     }
-    for (size_t at = 0; at < count; at += HL_BLOCK) {
-        const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-        float floats[HL_BLOCK];
-        hl_convert(floats, HL_F32, (const char *)x + offset_of(x_type, at), x_type, n);
-        hl_quantize((char *)y + offset_of(type, at), type, form->quant, floats, n);
+    for (size_t at = 0; at < count; at += HL_SUPER_BLOCK) {
+        const size_t n = count - at < HL_SUPER_BLOCK ? count - at : HL_SUPER_BLOCK;
+        float floats[HL_SUPER_BLOCK];
+        hl_convert(floats, HL_F32, (const char *)x + hl_bytes_of(x_type, at), x_type, n);
+        hl_quantize((char *)y + hl_bytes_of(type, at), type, form->quant, floats, n);
     }
     return true;
 }
@@ -83,11 +78,11 @@ void qn_decode(void *y, hl_type y_type, const void *x, const qn_form *form) {
     } else if (hl_is_integer(y_type)) {
         copy_codes(y, x, y_type, count);
     } else {
-        for (size_t at = 0; at < count; at += HL_BLOCK) {
-            const size_t n = count - at < HL_BLOCK ? count - at : HL_BLOCK;
-            float floats[HL_BLOCK];
-            hl_dequantize(floats, (const char *)x + offset_of(type, at), type, form->quant, n);
-            hl_convert((char *)y + offset_of(y_type, at), y_type, floats, HL_F32, n);
+        for (size_t at = 0; at < count; at += HL_SUPER_BLOCK) {
+            const size_t n = count - at < HL_SUPER_BLOCK ? count - at : HL_SUPER_BLOCK;
+            float floats[HL_SUPER_BLOCK];
+            hl_dequantize(floats, (const char *)x + hl_bytes_of(type, at), type, form->quant, n);
+            hl_convert((char *)y + hl_bytes_of(y_type, at), y_type, floats, HL_F32, n);
         }
     }
 }

@@ -22,6 +22,7 @@ typedef enum qn_type {
     QN_I64 = 7,
     QN_BOOL = 9,
     QN_F16 = 10,
+    QN_BF16 = 16, // Only the host has it.
     QN_U4 = 21,
     QN_I4 = 22,
 } qn_type;

@@ -1,41 +1,84 @@
-// Q4_0 and Q8_0 weights as MatMulNBits, which has the same blocks with the scales kept apart. So
-// QNN holds exactly the file's numbers, in as many bytes.
+// Weights in blocks as MatMulNBits, which has codes of 4 or 8 bits and a scale for each group. So
+// QNN holds the file's own levels. It has no mins, so they multiply the sums of x's groups.
 #include "wire/blocks.h"
+#include "src/routes/qnn/emit/compose.h"
 #include "src/routes/qnn/emit/weights.h"
 
-// It has neighbours in one byte, where Q4_0 has elements 16 apart. Both count from 8.
-static void fill_nibbles(const hl_tensor *source, const qn_form *form, void *data) {
-    const hl_block_q4_0 *block = (const void *)source->data;
-    for (uint8_t *y = data, *end = y + qn_elements(form); y < end; block++)
-        for (uint32_t i = 0; i < HL_BLOCK; i += 2)
-            *y++ = (uint8_t)(hl_q4_0_nibble(block, i) | hl_q4_0_nibble(block, i + 1) << 4);
+static int64_t bits_of(const hl_block_format *f) {
+    return f->levels == HL_LEVELS_LINEAR && f->low.bits + f->high.bits <= 4 ? 4 : 8;
 }
 
-static void fill_bytes(const hl_tensor *source, const qn_form *form, void *data) {
-    const hl_block_q8_0 *block = (const void *)source->data;
-    for (uint8_t *y = data, *end = y + qn_elements(form); y < end; block++)
-        for (uint32_t i = 0; i < HL_BLOCK; i++)
-            *y++ = (uint8_t)(block->values[i] + 128);
+// Levels that start at 0 are moved down by this, so that the two products do not mostly cancel.
+static int middle_of(const hl_block_format *f) {
+    return f->min_at ? 1 << (f->low.bits + f->high.bits - 1) : 0;
 }
 
-// A block of either type starts with its scale.
+// They count from half their range, and neighbours of 4 bits share a byte.
+static void fill_codes(const hl_tensor *source, const qn_form *form, void *data) {
+    const hl_type type = source->shape.type;
+    const hl_block_format *f = hl_block_format_of(type);
+    const bool nibbles = bits_of(f) == 4;
+    const int offset = (nibbles ? 8 : 128) - middle_of(f);
+    const uint8_t *block = source->data;
+    for (uint8_t *y = data, *end = y + qn_elements(form); y < end;
+         block += hl_wire_unit_bytes(type)) {
+        hl_block_parts parts;
+        hl_block_split(type, block, &parts);
+        for (uint32_t i = 0; i < hl_wire_unit_elements(type); y++) {
+            *y = (uint8_t)(hl_block_level(f, parts.codes[i++]) + offset);
+            if (nibbles)
+                *y |= (uint8_t)((hl_block_level(f, parts.codes[i++]) + offset) << 4);
+        }
+    }
+}
+
+static void fill_groups(const hl_tensor *source, const qn_form *form, uint8_t *y, bool mins) {
+    const hl_type type = source->shape.type, floats = qn_host_type(form->type);
+    const float middle = (float)middle_of(hl_block_format_of(type));
+    const uint32_t groups = hl_block_groups(type);
+    for (size_t i = 0; i < (size_t)qn_elements(form) / groups; i++) {
+        hl_block_parts parts;
+        float numbers[sizeof parts.scales];
+        hl_block_split_scales(type, source->data + i * hl_wire_unit_bytes(type), &parts);
+        for (uint32_t g = 0; g < groups; g++) {
+            numbers[g] = hl_block_scale(type, parts.scale) * (float)parts.scales[g];
+            if (mins)
+                numbers[g] =
+                    numbers[g] * middle + hl_block_scale(type, parts.min) * (float)parts.mins[g];
+        }
+        hl_convert(y + hl_bytes_of(floats, i * groups), floats, numbers, HL_F32, groups);
+    }
+}
+
 static void fill_scales(const hl_tensor *source, const qn_form *form, void *data) {
-    const size_t step = hl_wire_unit_bytes(source->shape.type), count = (size_t)qn_elements(form);
-    for (size_t i = 0; i < count; i++)
-        hl_convert((char *)data + i * hl_wire_unit_bytes(qn_host_type(form->type)),
-                   qn_host_type(form->type), source->data + i * step, HL_F16, 1);
+    fill_groups(source, form, data, false);
+}
+
+static void fill_mins(const hl_tensor *source, const qn_form *form, void *data) {
+    fill_groups(source, form, data, true);
+}
+
+// Adds to y, of [1, m, n], the product of the sums of x's groups with the mins.
+static qn_id add_mins(qn_emitter *e, qn_id y, qn_id x, const qn_blocks *w, qn_id mins) {
+    const qn_form form = qn_form_of(e, y);
+    const int64_t m = form.dims[1], groups = w->depth / w->block;
+    x = qn_reduce_floats(e, HL_ADD, qn_reshape(e, x, 3, (int64_t[]){m, groups, w->block}), 2);
+    x = qn_reshape(e, x, 2, (int64_t[]){m, groups});
+    const qn_id product = QN_ADD(e, qn_like(e, x, 2, (int64_t[]){m, w->rows}), "Gemm", {x, mins},
+                                 {qn_int("transB", 1)});
+    return qn_apply(e, "Add", y, qn_reshape(e, product, form.rank, form.dims));
 }
 
 qn_id qn_emit_block_matmul(qn_emitter *e, const hl_node *node) {
-    const hl_shape shape = qn_node_at(e, node->inputs[1]).shape;
-    qn_blocks w = {.rows = hl_dim(&shape, -2),
-                   .depth = hl_dim(&shape, -1),
-                   .block = HL_BLOCK,
-                   .bits = shape.type == HL_Q4_0 ? 4 : 8};
-    const int64_t blocks = w.depth / HL_BLOCK;
-    const qn_form codes = {QN_U8, 3, .dims = {w.rows, blocks, HL_BLOCK * w.bits / 8}};
-    const qn_form scales = {e->target->floats, 2, .dims = {w.rows, blocks}};
-    w.packed = qn_constant(e, codes, node->inputs[1], w.bits == 4 ? fill_nibbles : fill_bytes);
-    w.scales = qn_constant(e, scales, node->inputs[1], fill_scales);
-    return qn_add_block_matmul(e, qn_floats(e, node->inputs[0]), &w);
+    const hl_value weights = node->inputs[1];
+    const hl_shape shape = qn_node_at(e, weights).shape;
+    const hl_block_format *f = hl_block_format_of(shape.type);
+    qn_blocks w = {hl_dim(&shape, -2), hl_dim(&shape, -1), f->group, .bits = bits_of(f)};
+    const int64_t groups = w.depth / w.block;
+    const qn_form codes = {QN_U8, 3, .dims = {w.rows, groups, w.block * w.bits / 8}};
+    const qn_form numbers = {e->target->floats, 2, .dims = {w.rows, groups}};
+    w.packed = qn_constant(e, codes, weights, fill_codes);
+    w.scales = qn_constant(e, numbers, weights, fill_scales);
+    const qn_id x = qn_floats(e, node->inputs[0]), y = qn_add_block_matmul(e, x, &w);
+    return f->min_at ? add_mins(e, y, x, &w, qn_constant(e, numbers, weights, fill_mins)) : y;
 }

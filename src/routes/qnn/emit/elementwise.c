@@ -77,6 +77,8 @@ qn_id qn_emit_cast(qn_emitter *e, const hl_node *node) {
     if (hl_is_blocked(to))
         return qn_decline(e, "QNN cannot make blocks of %s; keep this tensor in f16",
                           hl_type_name(to));
+    if (to == HL_BF16)
+        return qn_decline(e, "QNN cannot round to bf16; keep this tensor in f16");
     if (hl_is_integer(to) && !hl_is_integer(from))
         return integers_of_floats(e, qn_floats(e, x), to);
     if (hl_is_integer(to)) {

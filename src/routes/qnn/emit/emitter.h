@@ -135,6 +135,6 @@ qn_op_fn qn_emit_rms_norm, qn_emit_layer_norm, qn_emit_softmax; // rows.c
 qn_op_fn qn_emit_matmul;                                        // matmul.c
 qn_op_fn qn_emit_conv, qn_emit_pool, qn_emit_resample;          // conv.c, pool.c, resample.c
 qn_op_fn qn_emit_rope, qn_emit_attention;                       // attention.c
-qn_op_fn qn_emit_block_matmul; // blocks.c: with one constant matrix of Q4_0 or Q8_0, as [1, m, n].
+qn_op_fn qn_emit_block_matmul; // blocks.c: with one constant matrix in blocks, as [1, m, n].
 
 #endif

@@ -14,20 +14,25 @@ static void fill_narrowed(const hl_tensor *source, const qn_form *form, void *da
 // The zeros that stand in for weights have no hash, and to read them would cost their pages.
 static void check_range(qn_emitter *e, const hl_tensor *tensor, qn_type type) {
     const int64_t count = hl_shape_elements(&tensor->shape);
-    if (type == QN_I32 && tensor->shape.type == HL_I64) {
+    const hl_type own = tensor->shape.type;
+    if (type == QN_I32 && own == HL_I64) {
         for (const int64_t *x = (const void *)tensor->data, *end = x + count; x < end; x++)
             if (*x < INT32_MIN || *x > INT32_MAX)
                 qn_decline(e,
                            "QNN's integers have 32 bits, and the constant %lld needs more; "
                            "use smaller numbers",
                            (long long)*x);
-    } else if (type == QN_F16 && tensor->shape.type == HL_F32 && tensor->hash != 0) {
-        for (const float *x = (const void *)tensor->data, *end = x + count; x < end; x++)
-            if (fabsf(*x) > QN_GREATEST_HALF && fabsf(*x) < PRACTICALLY_INFINITE)
+    } else if (type == QN_F16 && (own == HL_F32 || own == HL_BF16) && tensor->hash != 0) {
+        for (int64_t i = 0; i < count; i++) {
+            const void *data = tensor->data;
+            const float x = own == HL_F32 ? ((const float *)data)[i]
+                                          : hl_bf16_to_f32(((const uint16_t *)data)[i]);
+            if (fabsf(x) > QN_GREATEST_HALF && fabsf(x) < PRACTICALLY_INFINITE)
                 qn_decline(e,
                            "QNN's floats are FP16, which cannot hold the constant %g; scale "
                            "the model's numbers to below 65504",
-                           (double)*x);
+                           (double)x);
+        }
     }
 }
 

@@ -88,7 +88,11 @@ def test_the_search_path_keeps_what_it_had(variable, tmp_path):
 
 def test_ops():
     ops = {op["op"]: op["routes"] for op in json.loads(run(CLI, "ops", "--json").stdout)["ops"]}
-    assert ops["matmul"]["hvx"] == ["f32", "f16", "q4_0", "q8_0"]
+    assert ops["matmul"]["hvx"] == [
+        *["f32", "f16", "q4_0", "q8_0", "q4_1", "q5_0", "q5_1", "q2_k", "q3_k", "q4_k", "q5_k"],
+        *["q6_k", "iq4_nl", "iq4_xs", "mxfp4", "bf16"],
+    ]
+    assert "iq4_nl" in ops["store"]["hvx"] and "q4_k" not in ops["store"]["reference"]
     assert ops["conv"]["hvx"] == ["f32", "u8", "i8", "u16", "i16"]
     assert "i64" in ops["add"]["hvx"] and "i64" not in ops["sin"]["reference"]
     assert "i64" in ops["add"]["qnn"] and "q4_0" not in ops["add"]["qnn"]

@@ -169,7 +169,7 @@ static void run(session *s, request *r) {
         return;
     hl_program *program = slot->program;
     if (header.place_count == program->binding_count) {
-        if (!hl_program_bind(program, &s->mappings, r->in + sizeof header, &r->reply))
+        if (!hl_program_bind(program, &s->mappings, &header, r->in + sizeof header, &r->reply))
             return;
     } else if (header.place_count != 0 || !program->bound ||
                program->bound_at != s->mappings.removals) {
@@ -177,7 +177,7 @@ static void run(session *s, request *r) {
         return;
     }
     r->reply.packets = r->reply.critical_packets = hl_packets() - mark;
-    const bool counted = r->extra_bytes == program->step_count * sizeof(uint64_t);
+    const bool counted = r->extra_bytes == (program->end - program->begin) * sizeof(uint64_t);
     hl_program_run(program, s->pool, &r->reply, counted ? r->extra : NULL);
 }
 

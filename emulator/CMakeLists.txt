@@ -1,7 +1,7 @@
 # In a folder of its own, where the system never finds it in the place of a real driver.
 set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hexlift)
 
-add_library(cdsprpc MODULE guest.c remote.c rpcmem.c)
+add_library(cdsprpc MODULE faults.c guest.c remote.c rpcmem.c)
 target_link_libraries(cdsprpc PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(cdsprpc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
 

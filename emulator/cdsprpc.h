@@ -1,4 +1,5 @@
-// What the emulated libcdsprpc.so exports: FastRPC's interface, and one function of its own.
+// What the emulated libcdsprpc.so exports: FastRPC's interface, as the oldest drivers have it,
+// and a few functions of its own.
 #ifndef EMU_CDSPRPC_H
 #define EMU_CDSPRPC_H
 
@@ -12,10 +13,19 @@ typedef struct remote_arg {
 
 enum { EMU_CDSP_DOMAIN = 3 };
 
+// What the process holds now, and has done so far.
+typedef struct emu_usage {
+    uint64_t shared_bytes;  // Allocated.
+    uint64_t offered_bytes; // Of those, given to fastrpc_mmap.
+    uint64_t mapped_bytes;  // Of those, mapped by a skel.
+    uint64_t heap_bytes;    // Of all skels.
+    uint64_t handles;
+    uint64_t mapping_traffic; // The bytes of all mappings that the open skels have ever made.
+} emu_usage;
+
 #pragma GCC visibility push(default)
 
 void *rpcmem_alloc(int heap, uint32_t flags, int bytes);
-void *rpcmem_alloc2(int heap, uint32_t flags, size_t bytes);
 void rpcmem_free(void *memory);
 int rpcmem_to_fd(void *memory);
 int fastrpc_mmap(int domain, int fd, void *address, int offset, size_t bytes, int flags);
@@ -32,6 +42,10 @@ int remote_handle64_close(uint64_t handle);
 // what keeps the emulator from running, and the fix.
 int hexlift_emulator_play(uint32_t hexagon_version, uint32_t hvx_contexts, uint32_t vtcm_bytes,
                           char *why, size_t why_bytes);
+
+// For tests. No call may be in progress.
+void hexlift_emulator_usage(emu_usage *out_usage);
+uint64_t hexlift_emulator_faults(void); // How many HEXEMU_FAULT has caused.
 
 #pragma GCC visibility pop
 

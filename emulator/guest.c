@@ -81,10 +81,7 @@ bool emu_guest_spawn(emu_guest *guest, const emu_programs *programs) {
                          spawn(&pid, programs, sockets[1], lifeline[0]);
     close(sockets[1]);
     close(lifeline[0]);
-    *guest = (emu_guest){.pid = started ? pid : 0,
-
-                         .socket = sockets[0],
-                         .lifeline = lifeline[1]};
+    *guest = (emu_guest){.pid = started ? pid : 0, .socket = sockets[0], .lifeline = lifeline[1]};
     if (!started)
         emu_guest_release(guest);
     return started;
@@ -119,24 +116,25 @@ static bool send_buffer(int socket, int fd) {
     return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof bytes;
 }
 
-static int await_result(int socket) {
+static int await_result(emu_guest *guest) {
     emu_answer answer;
-    while (transfer(socket, &answer, sizeof answer, false)) {
-        if (answer.kind == EMU_DONE)
+    while (transfer(guest->socket, &answer, sizeof answer, false)) {
+        if (answer.kind == EMU_DONE) {
+            guest->holdings = answer.holdings;
             return answer.value;
-        if (!send_buffer(socket, answer.value))
+        }
+        if (!send_buffer(guest->socket, answer.value))
             break;
     }
     return EMU_CONNECTION_RESET;
 }
 
-int emu_guest_boot(const emu_guest *guest, const emu_boot *boot) {
-    return transfer(guest->socket, (void *)boot, sizeof *boot, true) ? await_result(guest->socket)
+int emu_guest_boot(emu_guest *guest, const emu_boot *boot) {
+    return transfer(guest->socket, (void *)boot, sizeof *boot, true) ? await_result(guest)
                                                                      : EMU_CONNECTION_RESET;
 }
 
-int emu_guest_call(const emu_guest *guest, uint32_t scalars, uint32_t fault,
-                   const remote_arg *args) {
+int emu_guest_call(emu_guest *guest, uint32_t scalars, uint32_t fault, const remote_arg *args) {
     const uint32_t inputs = emu_inputs(scalars), count = inputs + emu_outputs(scalars);
     emu_call call = {.scalars = scalars, .fault = fault};
     for (uint32_t i = 0; i < count; i++) {
@@ -147,7 +145,7 @@ int emu_guest_call(const emu_guest *guest, uint32_t scalars, uint32_t fault,
     bool alive = transfer(guest->socket, &call, sizeof call, true);
     for (uint32_t i = 0; alive && i < inputs; i++)
         alive = transfer(guest->socket, args[i].data, args[i].size, true);
-    const int result = alive ? await_result(guest->socket) : EMU_CONNECTION_RESET;
+    const int result = alive ? await_result(guest) : EMU_CONNECTION_RESET;
     for (uint32_t i = inputs; alive && i < count; i++)
         alive = transfer(guest->socket, args[i].data, args[i].size, false);
     return alive ? result : EMU_CONNECTION_RESET;

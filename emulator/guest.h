@@ -18,6 +18,7 @@ typedef struct emu_guest {
     pid_t pid; // 0 once it has been ended.
     int socket;
     int lifeline;
+    emu_holdings holdings; // As of its last answer.
 } emu_guest;
 
 // Returns false, and the cause and the fix in `why`, if either program is missing.
@@ -27,9 +28,8 @@ bool emu_find_programs(emu_programs *programs, char *why, size_t why_bytes);
 bool emu_guest_spawn(emu_guest *guest, const emu_programs *programs);
 
 // These return a FastRPC result.
-int emu_guest_boot(const emu_guest *guest, const emu_boot *boot);
-int emu_guest_call(const emu_guest *guest, uint32_t scalars, uint32_t fault,
-                   const remote_arg *args);
+int emu_guest_boot(emu_guest *guest, const emu_boot *boot);
+int emu_guest_call(emu_guest *guest, uint32_t scalars, uint32_t fault, const remote_arg *args);
 
 // Ends the process. A call that another thread has in progress then fails.
 void emu_guest_kill(emu_guest *guest);

@@ -16,6 +16,7 @@ enum {
 // FastRPC's error numbers.
 enum {
     EMU_OK = 0,
+    EMU_FAILED = 0x01,
     EMU_NO_MEMORY = 0x02,
     EMU_BAD_PARAMETER = 0x0e,
     EMU_UNSUPPORTED = 0x14,
@@ -31,12 +32,19 @@ typedef struct emu_boot {
     uint32_t hvx_contexts;
     uint32_t strict_cache;
     uint32_t trace;
+    uint32_t address_space; // For shared buffers, in bytes.
+    uint32_t fault;         // Of the call that opens the skel.
     char skel_path[4096];
     char entry[128];
     char uri[512];
 } emu_boot;
 
-enum { EMU_NO_FAULT, EMU_FAULT_HANG, EMU_FAULT_DIE };
+enum {
+    EMU_NO_FAULT,
+    EMU_FAULT_HANG,
+    EMU_FAULT_DIE,
+    EMU_FAULT_FULL, // The skel gets no heap, mapping or thread during the call.
+};
 
 typedef struct emu_call {
     uint32_t scalars;
@@ -50,9 +58,16 @@ enum {
                  // with the descriptor attached, or 0.
 };
 
+// What the skel has, in bytes.
+typedef struct emu_holdings {
+    uint32_t heap, mapped;
+    uint64_t ever_mapped;
+} emu_holdings;
+
 typedef struct emu_answer {
     uint32_t kind;
     int32_t value;
+    emu_holdings holdings; // With EMU_DONE.
 } emu_answer;
 
 static inline uint32_t emu_inputs(uint32_t scalars) {

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "emulator/faults.h"
 #include "emulator/guest.h"
+#include "emulator/rpcmem.h"
 
 enum { MAX_HANDLES = 32 };
 enum { SESSION_UNSIGNED_PD = 2, SESSION_CLOSE = 7 };
@@ -28,7 +30,6 @@ static struct {
     pthread_mutex_t lock;
     uint32_t hexagon_version, hvx_contexts, vtcm_bytes;
     bool unsigned_pd;
-    unsigned long calls;
     handle_slot slots[MAX_HANDLES];
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER,
            .hexagon_version = 79,
@@ -167,8 +168,11 @@ static void release_slot(handle_slot *slot) {
 }
 
 int remote_handle64_open(const char *uri, uint64_t *out_handle) {
+    const uint64_t space = emu_limit("HEXEMU_ADDRESS_SPACE");
     emu_boot boot = {.strict_cache = is_set("HEXEMU_STRICT_CACHE"),
-                     .trace = is_set("HEXEMU_TRACE")};
+                     .trace = is_set("HEXEMU_TRACE"),
+                     .address_space = space < UINT32_MAX ? (uint32_t)space : UINT32_MAX,
+                     .fault = emu_fault_strikes("full") ? EMU_FAULT_FULL : EMU_NO_FAULT};
     emu_programs programs;
     char name[256];
     if (sscanf(uri, "file:///%255[^?]?%127[^&]", name, boot.entry) != 2 ||
@@ -179,6 +183,8 @@ int remote_handle64_open(const char *uri, uint64_t *out_handle) {
         return EMU_NO_DEVICE;
     if (!find_skel(&boot, name))
         return EMU_SKEL_NOT_LOADED;
+    if (emu_fault_strikes("error"))
+        return EMU_FAILED;
 
     pthread_mutex_lock(&state.lock);
     int result = spawn_slot(&programs, &boot, out_handle);
@@ -192,18 +198,11 @@ int remote_handle64_open(const char *uri, uint64_t *out_handle) {
     return result;
 }
 
-// HEXEMU_FAULT is hang:N or die:N, for the process's Nth call, or hang or die, for every call.
 static uint32_t next_fault(void) {
-    pthread_mutex_lock(&state.lock);
-    const unsigned long call = ++state.calls;
-    pthread_mutex_unlock(&state.lock);
-    const char *fault = getenv("HEXEMU_FAULT");
-    const char *colon = fault ? strchr(fault, ':') : NULL;
-    if (!fault || (colon && strtoul(colon + 1, NULL, 10) != call))
-        return EMU_NO_FAULT;
-    return strncmp(fault, "hang", 4) == 0  ? EMU_FAULT_HANG
-           : strncmp(fault, "die", 3) == 0 ? EMU_FAULT_DIE
-                                           : EMU_NO_FAULT;
+    return emu_fault_strikes("hang")   ? EMU_FAULT_HANG
+           : emu_fault_strikes("die")  ? EMU_FAULT_DIE
+           : emu_fault_strikes("full") ? EMU_FAULT_FULL
+                                       : EMU_NO_FAULT;
 }
 
 static int call_slot(handle_slot *slot, uint32_t scalars, uint32_t fault, const remote_arg *args) {
@@ -217,7 +216,7 @@ int remote_handle64_invoke(uint64_t handle, uint32_t scalars, remote_arg *args) 
     handle_slot *slot = find_slot(handle);
     if (!slot || (scalars & 0xff) != 0) // Handles as arguments are not emulated.
         return EMU_BAD_PARAMETER;
-    return call_slot(slot, scalars, next_fault(), args);
+    return emu_fault_strikes("error") ? EMU_FAILED : call_slot(slot, scalars, next_fault(), args);
 }
 
 int remote_handle64_close(uint64_t handle) {
@@ -227,4 +226,19 @@ int remote_handle64_close(uint64_t handle) {
     const int result = call_slot(slot, EMU_SCALARS_CLOSE, EMU_NO_FAULT, NULL);
     release_slot(slot);
     return result;
+}
+
+void hexlift_emulator_usage(emu_usage *out_usage) {
+    *out_usage = (emu_usage){0};
+    emu_count_buffers(out_usage);
+    pthread_mutex_lock(&state.lock);
+    for (const handle_slot *slot = state.slots; slot < state.slots + MAX_HANDLES; slot++) {
+        if (!slot->open)
+            continue;
+        out_usage->handles++;
+        out_usage->heap_bytes += slot->guest.holdings.heap;
+        out_usage->mapped_bytes += slot->guest.holdings.mapped;
+        out_usage->mapping_traffic += slot->guest.holdings.ever_mapped;
+    }
+    pthread_mutex_unlock(&state.lock);
 }

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "emulator/cdsprpc.h"
+#include "emulator/faults.h"
 #include "emulator/protocol.h"
 
 enum { MAP_FD_DELAYED = 3 };
@@ -31,10 +31,13 @@ static buffer **find(const void *memory, int fd) {
     return link;
 }
 
-void *rpcmem_alloc2(int heap, uint32_t flags, size_t bytes) {
+void *rpcmem_alloc(int heap, uint32_t flags, int size) {
     (void)heap, (void)flags;
+    if (size <= 0 || emu_fault_strikes("alloc"))
+        return NULL;
+    const size_t bytes = (size_t)size;
     buffer *b = malloc(sizeof *b);
-    const int fd = b && bytes <= UINT32_MAX ? memfd_create("rpcmem", MFD_CLOEXEC) : -1;
+    const int fd = b ? memfd_create("rpcmem", MFD_CLOEXEC) : -1;
     void *memory = fd >= 0 && ftruncate(fd, (off_t)bytes) == 0
                        ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
                        : MAP_FAILED;
@@ -49,10 +52,6 @@ void *rpcmem_alloc2(int heap, uint32_t flags, size_t bytes) {
     buffers = b;
     pthread_mutex_unlock(&lock);
     return memory;
-}
-
-void *rpcmem_alloc(int heap, uint32_t flags, int bytes) {
-    return bytes > 0 ? rpcmem_alloc2(heap, flags, (size_t)bytes) : NULL;
 }
 
 void rpcmem_free(void *memory) {
@@ -87,9 +86,25 @@ static int offer(int domain, int fd, const void *address, size_t bytes, bool off
     return valid ? EMU_OK : EMU_BAD_PARAMETER;
 }
 
+void emu_count_buffers(emu_usage *usage) {
+    pthread_mutex_lock(&lock);
+    for (const buffer *b = buffers; b; b = b->next) {
+        usage->shared_bytes += b->bytes;
+        usage->offered_bytes += b->offered ? b->bytes : 0;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+// As in the real driver, a buffer is offered from its start, and only once.
 int fastrpc_mmap(int domain, int fd, void *address, int offset, size_t bytes, int flags) {
-    return offset == 0 && flags == MAP_FD_DELAYED ? offer(domain, fd, address, bytes, true)
-                                                  : EMU_UNSUPPORTED;
+    if (offset != 0 || flags != MAP_FD_DELAYED)
+        return EMU_UNSUPPORTED;
+    emu_usage usage = {0};
+    emu_count_buffers(&usage);
+    if (emu_fault_strikes("map") || bytes > emu_limit("HEXEMU_LARGEST_MAPPING") ||
+        usage.offered_bytes + bytes > emu_limit("HEXEMU_DRIVER_SPACE"))
+        return EMU_FAILED;
+    return offer(domain, fd, address, bytes, true);
 }
 
 int fastrpc_munmap(int domain, int fd, void *address, size_t bytes) {

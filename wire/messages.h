@@ -20,7 +20,7 @@ enum {
     HL_WIRE_UNMAP,     // A uint32_t handle.
     HL_WIRE_LOAD,      // A command list. Replies with a handle.
     HL_WIRE_UNLOAD,    // A uint32_t handle.
-    HL_WIRE_RUN,  // hl_wire_run. If counting, a uint64_t of packets per command follows the reply.
+    HL_WIRE_RUN,  // hl_wire_run. If counting, the reply has a uint64_t of packets per command run.
     HL_WIRE_VOTE, // hl_wire_vote.
     HL_WIRE_METHOD_END,
 };
@@ -91,6 +91,9 @@ typedef struct hl_wire_run {
     uint32_t program;
     uint32_t place_count; // One per binding, or 0 to keep those of the last run.
     uint32_t stale_count; // The ranges that the host has written since the DSP last ran.
+    // Commands to leave out at either end, whose bindings then need not be mapped. With no places,
+    // those of the last run hold.
+    uint32_t skip_first, skip_last;
 } hl_wire_run;
 
 #endif

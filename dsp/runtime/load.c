@@ -98,8 +98,15 @@ static void deal_tasks(hl_step *step, uint32_t workers) {
     }
 }
 
-static void link_steps(hl_program *program) {
-    for (hl_step *step = program->steps + program->step_count; step-- != program->steps;) {
+static void link_steps(hl_program *program, uint32_t begin, uint32_t end) {
+    program->begin = begin;
+    program->end = end;
+    program->first_stage = begin < end ? program->steps[begin].stage : 0;
+    program->last_stage = begin < end ? program->steps[end - 1].stage : 0;
+    program->first_output = NULL;
+    for (uint32_t worker = 0; worker < program->workers; worker++)
+        program->first_steps[worker] = NULL;
+    for (hl_step *step = program->steps + end; step-- != program->steps + begin;) {
         for (uint32_t worker = 0; worker < program->workers; worker++) {
             step->shares[worker].next = program->first_steps[worker];
             if (step->shares[worker].begin != step->shares[worker].end)
@@ -131,7 +138,7 @@ static bool read_list(hl_program *program, const uint8_t *at, hl_wire_reply *rep
         program->last_stage += step->command.barrier;
         step->stage = program->last_stage;
     }
-    link_steps(program);
+    link_steps(program, 0, program->step_count);
     return true;
 }
 
@@ -174,22 +181,32 @@ void hl_program_destroy(hl_program *program) {
         free(program->steps); // The start of the one allocation.
 }
 
-bool hl_program_bind(hl_program *program, const hl_mappings *mappings, const uint8_t *places,
-                     hl_wire_reply *reply) {
+static void place_binding(hl_binding *binding, hl_mappings *mappings, hl_wire_place place) {
+    const uint64_t bytes = (uint64_t)binding->wire.bytes + HL_WIRE_OVERREAD_BYTES;
+    uint8_t *base = hl_mappings_find(mappings, place, bytes);
+    binding->base = ((uintptr_t)base & (binding->alignment - 1)) == 0 ? base : NULL;
+    if (binding->base && binding->wire.role != HL_WIRE_READ_ONLY)
+        hl_mappings_note_writer(mappings, place.mapping);
+}
+
+bool hl_program_bind(hl_program *program, hl_mappings *mappings, const hl_wire_run *run,
+                     const uint8_t *places, hl_wire_reply *reply) {
     program->bound = false;
+    if ((uint64_t)run->skip_first + run->skip_last > program->step_count)
+        return refuse(reply, HL_WIRE_BAD_REQUEST, 0);
+    const uint32_t begin = run->skip_first, end = program->step_count - run->skip_last;
+    if (begin != program->begin || end != program->end)
+        link_steps(program, begin, end);
     for (uint32_t i = 0; i < program->binding_count; i++) {
-        hl_binding *binding = &program->bindings[i];
         hl_wire_place place;
         memcpy(&place, places + i * sizeof place, sizeof place);
-        const uint64_t bytes = (uint64_t)binding->wire.bytes + HL_WIRE_OVERREAD_BYTES;
-        binding->base = hl_mappings_find(mappings, place, bytes);
-        if (!binding->base || ((uintptr_t)binding->base & (binding->alignment - 1)) != 0)
-            return refuse(reply, HL_WIRE_BAD_BINDING, i);
+        place_binding(&program->bindings[i], mappings, place);
     }
-    for (uint32_t i = 0; i < program->step_count; i++) {
-        hl_step *step = &program->steps[i];
+    for (hl_step *step = program->steps + begin; step < program->steps + end; step++) {
         for (uint32_t j = 0; j < step->command.operand_count; j++) {
             const hl_wire_tensor *t = &step->command.operands[j];
+            if (!program->bindings[t->binding].base)
+                return refuse(reply, HL_WIRE_BAD_BINDING, t->binding);
             step->data[j] = program->bindings[t->binding].base + t->offset;
         }
     }

@@ -13,7 +13,9 @@ static uint8_t *map(hl_wire_map request) {
 
 static void unmap(hl_mapping *entry) {
     // Lines of temporaries are still dirty, and must not land in memory that has a new owner.
-    hl_cache_invalidate(entry->base, entry->bytes);
+    // Weights, which may be unmapped at every token, are spared the walk over their lines.
+    if (entry->written)
+        hl_cache_invalidate(entry->base, entry->bytes);
     if (HAP_mmap2 && HAP_munmap2)
         HAP_munmap2(entry->base, entry->bytes);
     else
@@ -30,6 +32,7 @@ bool hl_mappings_add(hl_mappings *mappings, hl_wire_map request, uint32_t *out_h
             continue;
         entry->base = map(request);
         entry->bytes = request.bytes;
+        entry->written = false;
         entry->handle = (entry->handle | i) + HL_WIRE_MAX_MAPPINGS;
         *out_handle = entry->handle;
         return entry->base != NULL;

@@ -11,6 +11,7 @@ typedef struct hl_mapping {
     uint32_t handle; // Its index, plus a multiple of the table's size that differs on each reuse.
     uint32_t bytes;
     uint8_t *base; // NULL while the entry is free.
+    bool written;  // A list may have written to it.
 } hl_mapping;
 
 typedef struct hl_mappings {
@@ -24,6 +25,11 @@ void hl_mappings_clear(hl_mappings *mappings);
 
 // The address of `bytes` at `place`, or NULL unless all of them are mapped.
 uint8_t *hl_mappings_find(const hl_mappings *mappings, hl_wire_place place, uint64_t bytes);
+
+// The handle must be valid.
+static inline void hl_mappings_note_writer(hl_mappings *mappings, uint32_t handle) {
+    mappings->entries[handle % HL_WIRE_MAX_MAPPINGS].written = true;
+}
 
 // Makes the DSP's writes visible to the host.
 void hl_cache_flush(const uint8_t *address, uint32_t bytes);

@@ -39,7 +39,7 @@ static void run_steps(hl_worker *worker, void *argument) {
     run_state *run = argument;
     const hl_program *program = run->program;
     uint32_t (*const counter)(void) = hexlift_emulator_packets;
-    uint32_t stage = 0, mark = hl_packets();
+    uint32_t stage = program->first_stage, mark = hl_packets();
     for (hl_step *step = program->first_steps[worker->index]; step;) {
         if (stage != step->stage) {
             for (; stage != step->stage; stage++)
@@ -64,11 +64,11 @@ static void run_steps(hl_worker *worker, void *argument) {
 }
 
 static void report_packets(const hl_program *program, uint8_t *out_packets) {
-    for (uint32_t i = 0; i < program->step_count; i++) {
+    for (uint32_t i = program->begin; i < program->end; i++) {
         uint64_t packets = 0;
         for (uint32_t worker = 0; worker < program->workers; worker++)
             packets += program->steps[i].shares[worker].packets;
-        memcpy(out_packets + i * sizeof packets, &packets, sizeof packets);
+        memcpy(out_packets + (i - program->begin) * sizeof packets, &packets, sizeof packets);
     }
 }
 

@@ -20,7 +20,7 @@ static atomic_uint locked_contexts;
 
 static int thread_create(uint32_t *out_id, const thread_attr *attr, void (*entry)(void *),
                          void *argument) {
-    for (uint32_t i = 0; i < MAX_THREADS; i++) {
+    for (uint32_t i = 0; i < MAX_THREADS && !emu_is_full; i++) {
         if (threads[i].used)
             continue;
         *out_id = i;

@@ -7,12 +7,18 @@
 #include "emulator/protocol.h"
 
 extern emu_boot emu_settings; // Set once, before the skel is loaded.
+extern bool emu_is_full;      // During a call that suffers EMU_FAULT_FULL.
+extern emu_holdings emu_held;
 
 // Loads a skel and returns the address of `entry`, or says why not and returns 0.
 uintptr_t emu_load_skel(const char *path, const char *entry);
 
 // The address of a firmware export, or 0.
 uintptr_t emu_find_import(const char *name);
+
+// The loader's own memory, aligned to a page.
+void *emu_allocate(size_t bytes);
+void emu_release(void *memory, size_t bytes);
 
 // The firmware's memory calls.
 void *emu_memalign(size_t alignment, size_t bytes);

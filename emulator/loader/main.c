@@ -14,6 +14,7 @@ typedef union remote_arg {
 typedef int skel_fn(uint64_t handle, uint32_t scalars, remote_arg *args);
 
 emu_boot emu_settings;
+bool emu_is_full;
 
 static void need(bool ok) {
     if (!ok)
@@ -21,10 +22,11 @@ static void need(bool ok) {
 }
 
 static void finish_call(int32_t result) {
-    need(emu_write(EMU_SOCKET_FD, &(emu_answer){EMU_DONE, result}, sizeof(emu_answer)));
+    need(emu_write(EMU_SOCKET_FD, &(emu_answer){EMU_DONE, result, emu_held}, sizeof(emu_answer)));
 }
 
 static void suffer(uint32_t fault) {
+    emu_is_full = fault == EMU_FAULT_FULL;
     if (fault == EMU_FAULT_DIE)
         __builtin_trap();
     if (fault == EMU_FAULT_HANG)
@@ -38,7 +40,7 @@ static void serve_call(skel_fn *skel, uint64_t handle, const emu_call *call) {
     uint32_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
         bytes += (call->sizes[i] + 127) & ~127u;
-    char *const memory = emu_memalign(128, bytes);
+    char *const memory = emu_allocate(bytes);
     need(memory);
     for (uint32_t i = 0, at = 0; i < count; at += (call->sizes[i++] + 127) & ~127u) {
         args[i].buffer.data = memory + at;
@@ -49,7 +51,7 @@ static void serve_call(skel_fn *skel, uint64_t handle, const emu_call *call) {
     finish_call(skel(handle, call->scalars, args));
     for (uint32_t i = inputs; i < count; i++)
         need(emu_write(EMU_SOCKET_FD, args[i].buffer.data, call->sizes[i]));
-    emu_free(memory);
+    emu_release(memory, bytes);
 }
 
 static void serve(void *unused) {
@@ -61,6 +63,7 @@ static void serve(void *unused) {
         uri_bytes++;
     remote_arg args[3] = {{.buffer = {&uri_bytes, sizeof uri_bytes}},
                           {.buffer = {emu_settings.uri, uri_bytes}}};
+    suffer(emu_settings.fault);
     const int result = skel ? skel(0, EMU_SCALARS_OPEN, args) : EMU_SKEL_NOT_LOADED;
     finish_call(result);
     need(result == EMU_OK);

@@ -15,26 +15,39 @@ typedef struct mapping {
 
 static mapping mappings[MAX_MAPPINGS];
 
+emu_holdings emu_held;
+
+void *emu_allocate(size_t bytes) {
+    void *memory = emu_map(emu_whole_pages(bytes + 1), -1);
+    return memory && emu_settings.strict_cache ? memset(memory, 0xa5, bytes) : memory;
+}
+
+void emu_release(void *memory, size_t bytes) {
+    emu_unmap(memory, emu_whole_pages(bytes + 1));
+}
+
 void *emu_memalign(size_t alignment, size_t bytes) {
-    const size_t total = emu_whole_pages(HEAP_HEADER + bytes);
-    size_t *block = alignment <= HEAP_HEADER && total > bytes ? emu_map(total, -1) : NULL;
+    const bool possible = alignment <= HEAP_HEADER && bytes <= INT32_MAX && !emu_is_full;
+    size_t *block = possible ? emu_allocate(HEAP_HEADER + bytes) : NULL;
     if (!block)
         return NULL;
-    *block = total;
-    char *memory = (char *)block + HEAP_HEADER;
-    return emu_settings.strict_cache ? memset(memory, 0xa5, bytes) : memory;
+    *block = bytes;
+    emu_held.heap += bytes;
+    return (char *)block + HEAP_HEADER;
 }
 
 void emu_free(void *memory) {
     if (!memory)
         return;
     size_t *block = (size_t *)((char *)memory - HEAP_HEADER);
-    emu_unmap(block, *block);
+    emu_held.heap -= *block;
+    emu_release(block, HEAP_HEADER + *block);
 }
 
 static char *map_host_buffer(int host_fd, size_t bytes) {
     uint32_t available = 0;
-    if (!emu_write(EMU_SOCKET_FD, &(emu_answer){EMU_NEED_FD, host_fd}, sizeof(emu_answer)))
+    if (!emu_write(EMU_SOCKET_FD, &(emu_answer){.kind = EMU_NEED_FD, .value = host_fd},
+                   sizeof(emu_answer)))
         return NULL;
     const int fd = emu_receive_fd(EMU_SOCKET_FD, &available);
     if (fd < 0)
@@ -51,6 +64,8 @@ void *emu_hap_mmap(void *at, size_t bytes, int access, int flags, int host_fd, l
         m++;
     if (m == mappings + MAX_MAPPINGS || at || access != EMU_READ_WRITE || flags || offset)
         return failed;
+    if (emu_is_full || bytes > emu_settings.address_space - emu_held.mapped)
+        return failed;
     m->bytes = bytes;
     m->shared = m->seen = map_host_buffer(host_fd, bytes);
     if (m->shared && emu_settings.strict_cache) {
@@ -60,7 +75,11 @@ void *emu_hap_mmap(void *at, size_t bytes, int access, int flags, int host_fd, l
         else
             emu_unmap(m->shared, emu_whole_pages(bytes));
     }
-    return m->seen ? m->seen : failed;
+    if (!m->seen)
+        return failed;
+    emu_held.mapped += bytes;
+    emu_held.ever_mapped += bytes;
+    return m->seen;
 }
 
 static mapping *find_mapping(uintptr_t address, size_t bytes) {
@@ -80,6 +99,7 @@ int emu_hap_munmap(void *address, size_t bytes) {
         emu_unmap(m->seen, emu_whole_pages(bytes));
     emu_unmap(m->shared, emu_whole_pages(bytes));
     m->seen = NULL;
+    emu_held.mapped -= bytes;
     return 0;
 }
 

@@ -21,3 +21,12 @@ hl_status hl_check_accepted(const hl_route *route, const hl_graph *graph, hl_err
     }
     return HL_OK;
 }
+
+void hl_source_take(hl_source *source, void *to, size_t bytes) {
+    if (source->data) {
+        memcpy(to, source->data, bytes);
+        source->data += bytes;
+    } else {
+        memset(to, source->value, bytes);
+    }
+}

@@ -15,6 +15,15 @@ struct hl_buffer {
     void *storage;     // The route's. NULL once the buffer has been destroyed.
 };
 
+// What a write puts in a buffer: `data`, or if that is NULL, `value` over and over.
+typedef struct hl_source {
+    const uint8_t *data;
+    uint8_t value;
+} hl_source;
+
+// Copies its next bytes to `to`.
+void hl_source_take(hl_source *source, void *to, size_t bytes);
+
 // The kernels that do the work of one origin, with "+" between them.
 typedef struct hl_kernel_names {
     char text[128];
@@ -59,8 +68,7 @@ typedef struct hl_route {
 
     hl_status (*allocate)(void *device, uint64_t bytes, void **out_storage, hl_error *err);
     void (*release)(void *storage);
-    // Gives the address at which the caller then overwrites the whole range.
-    hl_status (*write)(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+    hl_status (*write)(void *storage, uint64_t offset, hl_source source, size_t bytes,
                        hl_error *err);
     hl_status (*read)(void *storage, uint64_t offset, void *data, size_t bytes, hl_error *err);
 

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "src/runtime/backend.h"
 
@@ -47,32 +46,26 @@ static hl_status check_range(const hl_buffer *buffer, uint64_t offset, size_t by
     return HL_OK;
 }
 
-// Writes `data`, or if that is NULL, `value` over and over.
-static hl_status overwrite(hl_buffer *buffer, uint64_t offset, const void *data, uint8_t value,
-                           size_t bytes, hl_error *err) {
+static hl_status overwrite(hl_buffer *buffer, uint64_t offset, hl_source source, size_t bytes,
+                           hl_error *err) {
     HL_TRY(check_range(buffer, offset, bytes, err));
     if (bytes == 0)
         return HL_OK;
-    uint8_t *address;
     pthread_mutex_lock(&buffer->backend->lock);
     const hl_status status =
-        buffer->backend->route->write(buffer->storage, offset, bytes, &address, err);
-    if (status == HL_OK && data)
-        memcpy(address, data, bytes);
-    else if (status == HL_OK)
-        memset(address, value, bytes);
+        buffer->backend->route->write(buffer->storage, offset, source, bytes, err);
     pthread_mutex_unlock(&buffer->backend->lock);
     return status;
 }
 
 hl_status hl_buffer_write(hl_buffer *buffer, uint64_t offset, const void *data, size_t bytes,
                           hl_error *err) {
-    return overwrite(buffer, offset, data, 0, bytes, err);
+    return overwrite(buffer, offset, (hl_source){.data = data}, bytes, err);
 }
 
 hl_status hl_buffer_fill(hl_buffer *buffer, uint64_t offset, uint8_t value, size_t bytes,
                          hl_error *err) {
-    return overwrite(buffer, offset, NULL, value, bytes, err);
+    return overwrite(buffer, offset, (hl_source){.value = value}, bytes, err);
 }
 
 hl_status hl_buffer_read(hl_buffer *buffer, uint64_t offset, void *data, size_t bytes,

@@ -16,7 +16,7 @@ typedef struct subject {
     hl_session *session;
     uint8_t *list;
     size_t list_bytes;
-    hl_storage *storage;
+    hl_piece *piece;
     bool is_input[MAX_BINDINGS];
     struct {
         hl_wire_run header;
@@ -65,16 +65,16 @@ static subject make_subject(const fixture *f, const hl_case *c) {
         s.run.places[i].offset = bytes;
         bytes += (uint32_t)hl_round_up(draft.regions.items[i].bytes + GAP, HL_VECTOR_BYTES);
     }
-    OK(hl_storage_create(s.session, bytes, &s.storage, &err));
-    OK(hl_storage_map(s.storage, &err));
-    memset(s.storage->memory, PATTERN, s.storage->bytes);
+    OK(hl_piece_create(&((hl_hvx_device *)f->backend->device)->space, (hl_range){0, bytes},
+                       &s.piece, &err));
+    OK(hl_piece_map(s.piece, &err));
+    memset(s.piece->memory, PATTERN, s.piece->bytes);
     for (size_t i = 0; i < draft.regions.count; i++) {
         const hl_region *region = &draft.regions.items[i];
-        s.run.places[i].mapping = s.storage->mapping;
+        s.run.places[i].mapping = s.piece->mapping;
         s.is_input[i] = region->node && region->node->op == HL_OP_LOAD;
         if (region->constant)
-            memcpy(s.storage->memory + s.run.places[i].offset, region->constant->data,
-                   region->bytes);
+            memcpy(s.piece->memory + s.run.places[i].offset, region->constant->data, region->bytes);
     }
     hl_draft_release(&draft);
     hl_graph_destroy(layout.graph);
@@ -120,10 +120,10 @@ static void check_memory(const subject *s, uint8_t *list, const hl_wire_place *p
     for (uint32_t i = 0; i < s->run.header.place_count; i++) {
         const hl_wire_binding binding = bindings_of(list)[i];
         if (binding.role != HL_WIRE_READ_ONLY &&
-            hl_range_fits(places[i].offset, binding.bytes, s->storage->bytes))
-            memcpy(s->storage->memory + places[i].offset, before + places[i].offset, binding.bytes);
+            hl_range_fits(places[i].offset, binding.bytes, s->piece->bytes))
+            memcpy(s->piece->memory + places[i].offset, before + places[i].offset, binding.bytes);
     }
-    if (memcmp(s->storage->memory, before, s->storage->bytes) != 0)
+    if (memcmp(s->piece->memory, before, s->piece->bytes) != 0)
         fail_msg("list %d wrote outside its bindings", refused + ran);
 }
 
@@ -173,12 +173,12 @@ static void try_mutants(const fixture *f, const hl_case *c) {
     const subject s = make_subject(f, c);
     // Zeros are in range as indices, but a stray write of them would not show, so the gaps have a
     // pattern. So have the inputs, unless the list then fails.
-    uint8_t *before = memcpy(test_malloc(s.storage->bytes), s.storage->memory, s.storage->bytes);
+    uint8_t *before = memcpy(test_malloc(s.piece->bytes), s.piece->memory, s.piece->bytes);
     if (!try_list(&s, false, false, before)) {
         for (uint32_t i = 0; i < s.run.header.place_count; i++)
             if (s.is_input[i])
                 memset(before + s.run.places[i].offset, 0, bindings_of(s.list)[i].bytes);
-        memcpy(s.storage->memory, before, s.storage->bytes);
+        memcpy(s.piece->memory, before, s.piece->bytes);
     }
     if (!try_list(&s, false, false, before))
         fail_msg("the undamaged list of %s fails", hl_case_describe(c).text);
@@ -186,7 +186,7 @@ static void try_mutants(const fixture *f, const hl_case *c) {
         ++*(try_list(&s, i % 8 != 0, i % 8 <= 1, before) ? &ran : &refused);
     test_free(before);
     free(s.list);
-    hl_storage_destroy(s.storage);
+    hl_piece_destroy(s.piece);
 }
 
 static void damaged_lists_are_refused_or_stay_in_their_buffers(void **state) {
@@ -207,8 +207,8 @@ static void stale_handles_and_false_sizes_are_refused(void **state) {
     assert_true(hl_case_sample(hl_case_op_named("load"), 0, &load));
     subject s = make_subject(&f, &load);
     const size_t run_bytes = sizeof s.run.header + s.run.header.place_count * sizeof(hl_wire_place);
-    uint32_t program, mapping = s.storage->mapping;
-    assert_int_equal(call(&s, HL_WIRE_MAP, &(hl_wire_map){s.storage->fd, 2 * s.storage->bytes},
+    uint32_t program, mapping = s.piece->mapping;
+    assert_int_equal(call(&s, HL_WIRE_MAP, &(hl_wire_map){s.piece->fd, 2 * s.piece->bytes},
                           sizeof(hl_wire_map), NULL),
                      HL_WIRE_NO_MAPPING);
     assert_int_equal(call(&s, HL_WIRE_START, &s.session->request, sizeof s.session->request, NULL),
@@ -219,7 +219,7 @@ static void stale_handles_and_false_sizes_are_refused(void **state) {
                      HL_WIRE_BAD_REQUEST);
     assert_int_equal(call(&s, HL_WIRE_RUN, &s.run, run_bytes, NULL), HL_WIRE_OK);
     assert_int_equal(call(&s, HL_WIRE_RUN, &as_before, sizeof as_before, NULL), HL_WIRE_OK);
-    hl_storage_destroy(s.storage);
+    hl_piece_destroy(s.piece);
     assert_int_equal(call(&s, HL_WIRE_RUN, &as_before, sizeof as_before, NULL),
                      HL_WIRE_BAD_REQUEST);
     assert_int_equal(call(&s, HL_WIRE_RUN, &s.run, run_bytes, NULL), HL_WIRE_BAD_BINDING);

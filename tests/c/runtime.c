@@ -125,7 +125,7 @@ static void a_plan_notices_that_its_buffer_is_gone(void **state) {
     OK(hl_plan_run(survivor, &err));
     assert_true(value_of(&other) == 4);
     check_fails(hl_buffer_create(f.backend, (uint64_t)1 << 40, &buffer, &err), HL_NO_MEMORY,
-                "more than the DSP maps");
+                "that this machine can spare");
     hl_plan_destroy(doomed);
     hl_plan_destroy(survivor);
 }

@@ -55,9 +55,9 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
     if (!can_merge_axes(graph, node))
         HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
     HL_TRY(
-        within((int64_t)hl_shape_bytes(y), HL_MAX_STORAGE_BYTES, "a tensor's size in bytes", err));
+        within((int64_t)hl_shape_bytes(y), HL_MAX_TENSOR_BYTES, "a tensor's size in bytes", err));
     if (hl_is_access(node))
-        HL_TRY(within((int64_t)graph->accesses.items[node->access].bytes, HL_MAX_STORAGE_BYTES,
+        HL_TRY(within((int64_t)graph->accesses.items[node->access].bytes, HL_MAX_TENSOR_BYTES,
                       "a tensor's extent in bytes", err));
     if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_LAYER_NORM || node->op == HL_OP_SOFTMAX)
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);

@@ -29,7 +29,7 @@ static bool holds(const void *wanted, uint32_t position) {
     const query *q = wanted;
     const entry *e = &q->chunk->entries.items[position];
     return e->bytes == q->tensor->bytes &&
-           memcmp(q->chunk->storage->memory + e->offset, q->tensor->data, e->bytes) == 0;
+           hl_storage_equals(q->chunk->storage, e->offset, q->tensor->data, e->bytes);
 }
 
 static hl_home find(hl_chunk *chunk, const hl_tensor *tensor) {
@@ -43,9 +43,8 @@ static hl_home find(hl_chunk *chunk, const hl_tensor *tensor) {
 }
 
 static hl_status fill(hl_chunk *chunk, const hl_tensor *tensor, uint64_t offset, hl_error *err) {
-    uint8_t *address;
-    HL_TRY(hl_storage_write(chunk->storage, offset, tensor->bytes, &address, err));
-    memcpy(address, tensor->data, tensor->bytes);
+    HL_TRY(hl_storage_write(chunk->storage, offset, (hl_source){.data = tensor->data},
+                            tensor->bytes, err));
     if (tensor->bytes >= LEAST_SHARED_BYTES &&
         !(HL_PUSH(chunk->entries, &(entry){offset, tensor->bytes}) &&
           hl_lookup_add(&chunk->lookup, tensor->hash, (uint32_t)chunk->entries.count - 1)))
@@ -53,7 +52,7 @@ static hl_status fill(hl_chunk *chunk, const hl_tensor *tensor, uint64_t offset,
     return HL_OK;
 }
 
-hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_session *session,
+hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_space *space,
                              hl_chunk **chunks, hl_error *err) {
     constants->homes = hl_zeroed(draft->regions.count, sizeof *constants->homes);
     if (!constants->homes)
@@ -79,7 +78,7 @@ hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_
     hl_chunk *own = constants->own;
     if (!own)
         return HL_OK;
-    HL_TRY(hl_storage_create(session, bytes, &own->storage, err));
+    HL_TRY(hl_storage_create(space, bytes, &own->storage, err));
     for (size_t i = 0; i < constants->count; i++)
         if (constants->homes[i].chunk == own)
             HL_TRY(fill(own, draft->regions.items[i].constant, constants->homes[i].offset, err));

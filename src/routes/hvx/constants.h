@@ -23,7 +23,7 @@ typedef struct hl_constants {
 
 // Finds or makes a home for each constant of a scheduled draft. It needs hl_constants_release even
 // if this fails.
-hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_session *session,
+hl_status hl_constants_place(hl_constants *constants, const hl_draft *draft, hl_space *space,
                              hl_chunk **chunks, hl_error *err);
 void hl_constants_release(hl_constants *constants, hl_chunk **chunks);
 

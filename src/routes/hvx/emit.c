@@ -12,7 +12,7 @@ static uint32_t axis_units(const hl_wire_tensor *t, int axis) {
 }
 
 static void check_size(hl_emitter *e, uint64_t bytes) {
-    if (bytes > HL_MAX_STORAGE_BYTES && e->status == HL_OK)
+    if (bytes > HL_MAX_TENSOR_BYTES && e->status == HL_OK)
         e->status = hl_fail(e->err, HL_NO_MEMORY,
                             "it needs a temporary of 2 GiB or more, which the DSP cannot map; use "
                             "a smaller batch or context");

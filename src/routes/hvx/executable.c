@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/routes/hvx/pager.h"
+
 enum { WORK_PER_ELEMENT = 64 }; // An elementwise float op, in multiplications.
 
 struct hl_executable {
@@ -18,6 +20,7 @@ struct hl_executable {
     bool bound; // The DSP has `places`, as of this many unmappings:
     uint64_t unmappings;
     hl_wire_place *places;
+    hl_site *sites; // Of the run in progress.
 
     HL_ARRAY(uint8_t) request;
     hl_wire_reply *reply; // With room for each command's packets.
@@ -73,18 +76,19 @@ static hl_status compile(hl_executable *x, hl_error *err) {
     HL_TRY(hl_lower(&x->draft, err));
     HL_TRY(hl_schedule(&x->draft, err));
     const uint64_t arena_bytes = x->draft.regions.items[HL_BINDING_ARENA].bytes;
-    if (arena_bytes > HL_MAX_STORAGE_BYTES)
+    if (arena_bytes > HL_MAX_TENSOR_BYTES)
         return hl_fail(err, HL_NO_MEMORY,
                        "the graph's activations need %llu MiB at once, and the DSP maps just under "
                        "2048; use a smaller batch, image or context",
                        (unsigned long long)(arena_bytes >> 20));
     x->work = estimate_work(graph);
     x->places = hl_zeroed(x->draft.regions.count, sizeof *x->places);
+    x->sites = hl_zeroed(x->draft.regions.count, sizeof *x->sites);
     x->reply = malloc(sizeof *x->reply + x->draft.commands.count * sizeof(uint64_t));
-    if (!x->places || !x->reply)
+    if (!x->places || !x->sites || !x->reply)
         return hl_fail_memory(err);
     HL_TRY(
-        hl_constants_place(&x->constants, &x->draft, &x->device->session, &x->device->chunks, err));
+        hl_constants_place(&x->constants, &x->draft, &x->device->space, &x->device->chunks, err));
     hl_draft_drop_constants(&x->draft);
     hl_counts *counts = x->device->session.counts;
     if (arena_bytes >= counts->activation_bytes) {
@@ -131,9 +135,23 @@ void hl_executable_destroy(hl_executable *executable) {
     hl_constants_release(&executable->constants, &executable->device->chunks);
     hl_draft_release(&executable->draft);
     free(executable->places);
+    free(executable->sites);
     free(executable->request.items);
     free(executable->reply);
     free(executable);
+}
+
+// Gives back the DSP's heap, and the addresses that it could grow into.
+static void free_heap(hl_hvx_device *device) {
+    for (uint32_t slot = 0; slot < HL_WIRE_MAX_PROGRAMS; slot++)
+        if (device->loaded[slot])
+            unload(device->loaded[slot]);
+    hl_space_clear(&device->space, NULL);
+}
+
+static hl_status send_list(hl_executable *x, const uint8_t *list, size_t bytes, hl_error *err) {
+    return hl_session_call(&x->device->session, HL_WIRE_LOAD, list, bytes, x->reply,
+                           sizeof *x->reply, bytes, err);
 }
 
 static hl_status load(hl_executable *x, hl_error *err) {
@@ -148,8 +166,11 @@ static hl_status load(hl_executable *x, hl_error *err) {
     uint8_t *list = hl_draft_encode(&x->draft, &bytes);
     if (!list)
         return hl_fail_memory(err);
-    const hl_status status = hl_session_call(&device->session, HL_WIRE_LOAD, list, bytes, x->reply,
-                                             sizeof *x->reply, bytes, err);
+    hl_status status = send_list(x, list, bytes, err);
+    if (x->reply->status == HL_WIRE_NO_MEMORY) {
+        free_heap(device);
+        status = send_list(x, list, bytes, err);
+    }
     free(list);
     HL_TRY(status);
     device->loaded[x->slot] = x;
@@ -159,43 +180,55 @@ static hl_status load(hl_executable *x, hl_error *err) {
     return HL_OK;
 }
 
-static hl_status grow_arena(hl_hvx_device *device, uint64_t bytes, hl_error *err) {
-    if (device->arena && bytes <= device->arena_bytes)
+// Where addresses are short, a prompt's large arena is not kept for the tokens that follow.
+static hl_status fit_arena(hl_hvx_device *device, uint64_t bytes, hl_error *err) {
+    const uint64_t held = device->arena ? device->arena->range.end : 0;
+    const bool wasteful = device->space.crowded && held > 2 * bytes + device->space.budget / 16;
+    if (device->arena && bytes <= held && !wasteful)
         return HL_OK;
-    hl_storage_destroy(device->arena);
+    hl_piece_destroy(device->arena);
     device->arena = NULL;
     // Some to spare, as a growing context asks for a little more each time.
-    device->arena_bytes = bytes < HL_MAX_STORAGE_BYTES / 2 ? bytes + bytes / 8 : bytes;
-    return hl_storage_create(&device->session, device->arena_bytes, &device->arena, err);
+    const hl_range range = {0, bytes < HL_MAX_TENSOR_BYTES / 2 ? bytes + bytes / 8 : bytes};
+    return hl_piece_create(&device->space, range, &device->arena, err);
 }
 
-static hl_storage *storage_of(const hl_executable *x, const hl_access *accesses, size_t binding) {
-    const hl_node *node = x->draft.regions.items[binding].node;
-    if (node)
-        return accesses[node->access].buffer->storage;
-    return binding == HL_BINDING_ARENA ? x->device->arena
-                                       : hl_constant_storage(&x->constants, binding);
-}
-
-// Brings each binding's memory into the right layout, and onto the DSP.
-static hl_status find_places(hl_executable *x, const hl_access *accesses, hl_error *err) {
+static void find_sites(hl_executable *x, const hl_access *accesses) {
     for (size_t i = 0; i < x->draft.regions.count; i++) {
         const hl_region *region = &x->draft.regions.items[i];
-        hl_storage *storage = storage_of(x, accesses, i);
-        const uint64_t offset =
-            region->node ? accesses[region->node->access].offset : x->constants.homes[i].offset;
-        const hl_range range = {offset, offset + region->bytes};
-        if (region->node)
-            HL_TRY(region->packed
-                       ? hl_storage_make_packed(storage, range, &region->node->shape, err)
-                       : hl_storage_make_plain(storage, range, err));
-        HL_TRY(hl_storage_map(storage, err));
-        const hl_wire_place place = {storage->mapping, (uint32_t)offset};
+        const hl_access *access = region->node ? &accesses[region->node->access] : NULL;
+        const uint64_t offset = access ? access->offset : x->constants.homes[i].offset;
+        x->sites[i] = (hl_site){.range = {offset, offset + region->bytes}};
+        if (i == HL_BINDING_ARENA)
+            x->sites[i].piece = x->device->arena;
+        else
+            x->sites[i].storage =
+                access ? access->buffer->storage : hl_constant_storage(&x->constants, i);
+    }
+}
+
+// Brings each of the caller's tensors into the layout that the list reads.
+static hl_status convert_sites(const hl_executable *x, hl_error *err) {
+    for (size_t i = 0; i < x->draft.regions.count; i++) {
+        const hl_region *region = &x->draft.regions.items[i];
+        const hl_site *site = &x->sites[i];
+        if (region->packed)
+            HL_TRY(hl_storage_make_packed(site->storage, site->range, &region->node->shape, err));
+        else if (region->node)
+            HL_TRY(hl_storage_make_plain(site->storage, site->range, err));
+    }
+    return HL_OK;
+}
+
+static void find_places(hl_executable *x) {
+    for (size_t i = 0; i < x->draft.regions.count; i++) {
+        const hl_piece *piece = x->sites[i].piece;
+        const hl_wire_place place = {hl_piece_is_mapped(piece) ? piece->mapping : 0,
+                                     (uint32_t)(x->sites[i].range.begin - piece->origin)};
         x->bound &= place.mapping == x->places[i].mapping && place.offset == x->places[i].offset;
         x->places[i] = place;
     }
     x->bound &= x->unmappings == x->device->session.unmappings;
-    return HL_OK;
 }
 
 static void append(hl_executable *x, const void *data, size_t bytes) {
@@ -203,64 +236,89 @@ static void append(hl_executable *x, const void *data, size_t bytes) {
     x->request.count += bytes;
 }
 
-// Takes over the storages' stale ranges. The DSP invalidates them before it looks at anything else.
-static hl_status write_request(hl_executable *x, const hl_access *accesses, hl_error *err) {
+static bool take_stale_ranges(hl_executable *x, hl_piece *piece, hl_wire_run *header) {
+    if (piece->stale_count == 0 || !hl_piece_is_mapped(piece))
+        return true;
+    if (!HL_RESERVE(x->request, piece->stale_count * sizeof(hl_wire_range)))
+        return false;
+    for (; piece->stale_count > 0; header->stale_count++) {
+        const hl_range stale = piece->stale[--piece->stale_count];
+        append(x,
+               &(hl_wire_range){{piece->mapping, (uint32_t)stale.begin},
+                                (uint32_t)(stale.end - stale.begin)},
+               sizeof(hl_wire_range));
+    }
+    return true;
+}
+
+// Takes over the pieces' stale ranges. The DSP invalidates them before it looks at anything else.
+static hl_status write_request(hl_executable *x, hl_wire_run header, hl_error *err) {
     const size_t bindings = x->draft.regions.count;
-    hl_wire_run header = {.program = x->handle, .place_count = x->bound ? 0 : (uint32_t)bindings};
-    size_t most_ranges = 0;
-    for (size_t i = 0; i < bindings; i++)
-        most_ranges += storage_of(x, accesses, i)->stale_count;
+    header.place_count = x->bound ? 0 : (uint32_t)bindings;
     x->request.count = 0;
-    if (!HL_RESERVE(x->request, sizeof header + bindings * sizeof *x->places +
-                                    most_ranges * sizeof(hl_wire_range)))
+    if (!HL_RESERVE(x->request, sizeof header + bindings * sizeof *x->places))
         return hl_fail_memory(err);
     x->request.count = sizeof header;
     append(x, x->places, header.place_count * sizeof *x->places);
-    for (size_t i = 0; i < bindings; i++) {
-        hl_storage *storage = storage_of(x, accesses, i);
-        for (; storage->stale_count > 0; header.stale_count++) {
-            const hl_range stale = storage->stale[--storage->stale_count];
-            append(x,
-                   &(hl_wire_range){{storage->mapping, (uint32_t)stale.begin},
-                                    (uint32_t)(stale.end - stale.begin)},
-                   sizeof(hl_wire_range));
-        }
-    }
+    for (size_t i = 0; i < bindings; i++)
+        if (!take_stale_ranges(x, x->sites[i].piece, &header))
+            return hl_fail_memory(err);
     memcpy(x->request.items, &header, sizeof header);
     return HL_OK;
 }
 
-static void count_packets(const hl_executable *x, uint64_t *origin_packets) {
+static void count_packets(const hl_executable *x, size_t first, size_t end,
+                          uint64_t *origin_packets) {
     hl_counts *counts = x->device->session.counts;
     const uint64_t *packets = (const uint64_t *)(x->reply + 1);
     counts->packets += x->reply->packets;
     counts->critical_packets += x->reply->critical_packets;
-    for (size_t i = 0; i < x->draft.commands.count; i++)
-        origin_packets[x->draft.commands.items[i].origin] += packets[i];
+    for (size_t i = first; i < end; i++)
+        origin_packets[x->draft.commands.items[i].origin] += packets[i - first];
+}
+
+static hl_status run_segment(hl_executable *x, size_t first, size_t end, uint64_t *origin_packets,
+                             hl_error *err) {
+    hl_session *session = &x->device->session;
+    const hl_wire_run header = {.program = x->handle,
+                                .skip_first = (uint32_t)first,
+                                .skip_last = (uint32_t)(x->draft.commands.count - end)};
+    const bool whole = end - first == x->draft.commands.count;
+    const bool counted = session->counts->has_packets;
+    const size_t reply_bytes = sizeof *x->reply + (counted ? (end - first) * sizeof(uint64_t) : 0);
+    find_places(x);
+    x->bound &= whole;
+    x->reply->status = HL_WIRE_OK;
+    hl_status status = write_request(x, header, err);
+    if (status == HL_OK)
+        status = hl_session_call(session, HL_WIRE_RUN, x->request.items, x->request.count, x->reply,
+                                 reply_bytes, x->work, err);
+    x->bound = status == HL_OK && whole;
+    x->unmappings = session->unmappings;
+    if (status == HL_OK && counted)
+        count_packets(x, first, end, origin_packets);
+    else if (x->reply->status == HL_WIRE_BAD_INDEX && x->reply->value < x->draft.commands.count)
+        hl_blame(x->draft.graph, x->draft.commands.items[x->reply->value].origin, err);
+    else if (status != HL_OK)
+        hl_session_close(session); // Stale ranges may be lost, but a new one has no old lines.
+    return status;
 }
 
 static hl_status execute(hl_executable *x, const hl_access *accesses, uint64_t *origin_packets,
                          hl_error *err) {
-    hl_session *session = &x->device->session;
-    HL_TRY(grow_arena(x->device, x->draft.regions.items[HL_BINDING_ARENA].bytes, err));
+    const hl_pager pager = {&x->device->space, &x->draft, x->sites};
+    HL_TRY(fit_arena(x->device, x->draft.regions.items[HL_BINDING_ARENA].bytes, err));
     HL_TRY(load(x, err));
-    HL_TRY(find_places(x, accesses, err));
-    HL_TRY(write_request(x, accesses, err));
-    const bool counted = session->counts->has_packets;
-    const size_t reply_bytes =
-        sizeof *x->reply + (counted ? x->draft.commands.count * sizeof(uint64_t) : 0);
-    const hl_status status = hl_session_call(session, HL_WIRE_RUN, x->request.items,
-                                             x->request.count, x->reply, reply_bytes, x->work, err);
-    x->bound = status == HL_OK;
-    x->unmappings = session->unmappings;
-    if (status == HL_OK && counted)
-        count_packets(x, origin_packets);
-    else if (x->reply->status == HL_WIRE_BAD_INDEX && x->reply->value < x->draft.commands.count)
-        hl_blame(x->draft.graph, x->draft.commands.items[x->reply->value].origin, err);
-    else if (status !=
-             HL_OK) // The stale ranges may not have arrived. A new session has no old lines.
-        hl_session_close(session);
-    return status;
+    find_sites(x, accesses);
+    HL_TRY(hl_pager_locate(&pager, err));
+    HL_TRY(convert_sites(x, err));
+    size_t end = 0;
+    do {
+        const size_t first = end;
+        HL_TRY(hl_pager_map_segment(&pager, first, &end, err));
+        HL_TRY(run_segment(x, first, end, origin_packets, err));
+    } while (end < x->draft.commands.count);
+    return HL_OK;
 }
 
 hl_status hl_executable_run(hl_executable *x, const hl_run *run, hl_error *err) {

@@ -1,4 +1,5 @@
-// A compiled graph, and running it: one FastRPC call, once the DSP has its list and its buffers.
+// A compiled graph, and running it: one FastRPC call, once the DSP has its list and its buffers,
+// or one for each segment if they do not all fit in its address space.
 #ifndef HL_HVX_EXECUTABLE_H
 #define HL_HVX_EXECUTABLE_H
 
@@ -8,8 +9,8 @@ typedef struct hl_executable hl_executable;
 
 typedef struct hl_hvx_device {
     hl_session session;
-    hl_storage *arena; // All executables share it, as one runs at a time.
-    uint64_t arena_bytes;
+    hl_space space;
+    hl_piece *arena; // All executables share it, as one runs at a time.
     hl_chunk *chunks;
     hl_executable *loaded[HL_WIRE_MAX_PROGRAMS]; // Each new one displaces the oldest.
     uint32_t next_slot;

@@ -9,7 +9,7 @@
 static void close_device(void *opaque) {
     hl_hvx_device *device = opaque;
     hl_session_close(&device->session);
-    hl_storage_destroy(device->arena);
+    hl_piece_destroy(device->arena);
     free(device);
 }
 
@@ -33,8 +33,8 @@ static void describe(hl_hvx_device *device, const hl_options *options, hl_backen
         .emulated = emulated,
         .hexagon_version = session->hexagon_version,
         .threads = session->workers,
-        .memory_bytes = HL_DSP_MEMORY_BYTES,
-        .max_buffer_bytes = HL_MAX_STORAGE_BYTES,
+        .memory_bytes = hl_storage_most_bytes(),
+        .max_buffer_bytes = hl_storage_most_bytes(),
     };
 }
 
@@ -43,6 +43,7 @@ static hl_status open_device(const hl_options *options, hl_backend_info *info, h
     hl_hvx_device *device = calloc(1, sizeof *device);
     if (!device)
         return hl_fail_memory(err);
+    hl_space_init(&device->space, &device->session);
     const hl_status status = hl_session_open(&device->session, options, counts, err);
     if (status != HL_OK) {
         close_device(device);
@@ -56,18 +57,19 @@ static hl_status open_device(const hl_options *options, hl_backend_info *info, h
 static hl_status allocate(void *device, uint64_t bytes, void **out_storage, hl_error *err) {
     hl_storage *storage = NULL;
     const hl_status status =
-        hl_storage_create(&((hl_hvx_device *)device)->session, bytes, &storage, err);
+        hl_storage_create(&((hl_hvx_device *)device)->space, bytes, &storage, err);
     *out_storage = storage;
     return status;
 }
 
 static void release(void *storage) {
+    hl_space_forget_limits(((hl_storage *)storage)->space);
     hl_storage_destroy(storage);
 }
 
-static hl_status write_storage(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+static hl_status write_storage(void *storage, uint64_t offset, hl_source source, size_t bytes,
                                hl_error *err) {
-    return hl_storage_write(storage, offset, bytes, out_address, err);
+    return hl_storage_write(storage, offset, source, bytes, err);
 }
 
 static hl_status read_storage(void *storage, uint64_t offset, void *data, size_t bytes,

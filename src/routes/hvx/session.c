@@ -55,13 +55,18 @@ static hl_status explain_refusal(const hl_wire_reply *reply, hl_error *err) {
     }
 }
 
+hl_status hl_session_check(const hl_session *session, hl_error *err) {
+    if (!session->channel)
+        return hl_fail(err, HL_DEVICE_FAILED,
+                       "the DSP has stopped; run again, which starts a new session");
+    return HL_OK;
+}
+
 hl_status hl_session_call(hl_session *session, uint32_t method, const void *request,
                           size_t request_bytes, hl_wire_reply *reply, size_t reply_bytes,
                           uint64_t work, hl_error *err) {
     *reply = (hl_wire_reply){0};
-    if (!session->channel)
-        return hl_fail(err, HL_DEVICE_FAILED,
-                       "the DSP has stopped; run again, which starts a new session");
+    HL_TRY(hl_session_check(session, err));
     session->counts->rpc_calls++;
     const hl_status status =
         hl_channel_call(session->channel, hl_wire_scalars(method), request, request_bytes, reply,

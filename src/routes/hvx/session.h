@@ -45,6 +45,9 @@ static inline bool hl_session_holds(const hl_session *session, uint32_t generati
     return session->channel && session->generation == generation;
 }
 
+// Fails unless the DSP is running.
+hl_status hl_session_check(const hl_session *session, hl_error *err);
+
 // Makes a call on a running DSP. `reply` is `reply_bytes` long, and is set even if the skel
 // refuses. `work`, roughly in multiplications, lengthens the deadline.
 hl_status hl_session_call(hl_session *session, uint32_t method, const void *request,

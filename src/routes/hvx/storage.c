@@ -3,102 +3,107 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "src/routes/hvx/repack.h"
 
-enum { SYSTEM_HEAP = 25, CACHED = 1, MAP_FD_DELAYED = 3, PAGE_BYTES = 4096 };
+// A buffer that is too large for one piece starts out in pieces of this size.
+enum { FIRST_CUT_BYTES = 256 << 20 };
 
-hl_status hl_storage_create(hl_session *session, uint64_t bytes, hl_storage **out_storage,
+// The DSP has no memory of its own, and the system needs some too.
+uint64_t hl_storage_most_bytes(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 8 * 7;
+}
+
+static hl_status add_pieces(hl_storage *storage, uint64_t bytes, hl_error *err) {
+    const uint64_t step = bytes <= HL_MAX_TENSOR_BYTES ? bytes : FIRST_CUT_BYTES;
+    hl_range range = {0};
+    do {
+        range = (hl_range){range.end, bytes - range.end > step ? range.end + step : bytes};
+        if (!HL_RESERVE(storage->pieces, 1))
+            return hl_fail_memory(err);
+        HL_TRY(hl_piece_create(storage->space, range, &storage->pieces.items[storage->pieces.count],
+                               err));
+        storage->pieces.count++;
+    } while (range.end < bytes);
+    return HL_OK;
+}
+
+hl_status hl_storage_create(hl_space *space, uint64_t bytes, hl_storage **out_storage,
                             hl_error *err) {
-    if (bytes > HL_MAX_STORAGE_BYTES)
+    if (bytes > hl_storage_most_bytes())
         return hl_fail(err, HL_NO_MEMORY,
-                       "%" PRIu64 " MiB is more than the DSP maps at once, which is just under "
-                       "2048; use a smaller model, batch or context",
-                       bytes >> 20);
-    hl_storage *storage = calloc(1, sizeof *storage);
+                       "%" PRIu64 " MiB is more than the %" PRIu64
+                       " that this machine can spare; use a smaller model, batch or context",
+                       bytes >> 20, hl_storage_most_bytes() >> 20);
+    hl_storage *storage = malloc(sizeof *storage);
     if (!storage)
         return hl_fail_memory(err);
-    storage->session = session;
-    storage->bytes = (uint32_t)hl_round_up(bytes + HL_WIRE_OVERREAD_BYTES, PAGE_BYTES);
-    // The kernel clears the pages, as it does any that it gives to a process.
-    storage->memory = session->driver.rpcmem_alloc(SYSTEM_HEAP, CACHED, (int)storage->bytes);
-    if (!storage->memory) {
-        free(storage);
-        return hl_fail(err, HL_NO_MEMORY,
-                       "the driver would not allocate %" PRIu64
-                       " bytes of shared memory; use a smaller model or context, and on Linux "
-                       "check that this user may open /dev/dma_heap/system",
-                       bytes);
-    }
-    storage->fd = session->driver.rpcmem_to_fd(storage->memory);
-    *out_storage = storage;
-    return HL_OK;
+    *storage = (hl_storage){.space = space};
+    const hl_status status = add_pieces(storage, bytes, err);
+    if (status == HL_OK)
+        *out_storage = storage;
+    else
+        hl_storage_destroy(storage);
+    return status;
 }
 
 void hl_storage_destroy(hl_storage *storage) {
     if (!storage)
         return;
-    hl_storage_unmap(storage);
-    storage->session->driver.rpcmem_free(storage->memory);
+    for (size_t i = 0; i < storage->pieces.count; i++)
+        hl_piece_destroy(storage->pieces.items[i]);
+    free((void *)storage->pieces.items);
     free(storage->packed.items);
     free(storage);
 }
 
 void hl_storage_unmap(hl_storage *storage) {
-    hl_session *session = storage->session;
-    if (hl_session_holds(session, storage->generation)) {
-        hl_wire_reply reply;
-        // If the DSP may still have it mapped, it must not go on running.
-        if (hl_session_call(session, HL_WIRE_UNMAP, &storage->mapping, sizeof storage->mapping,
-                            &reply, sizeof reply, storage->bytes, NULL) != HL_OK)
-            hl_session_close(session);
-        session->unmappings++;
+    for (size_t i = 0; i < storage->pieces.count; i++)
+        hl_piece_unmap(storage->pieces.items[i]);
+}
+
+hl_piece *hl_storage_piece(const hl_storage *storage, uint64_t offset) {
+    size_t low = 0, high = storage->pieces.count - 1;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (storage->pieces.items[middle]->range.end <= offset)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    if (storage->offered)
-        session->driver.fastrpc_munmap(HL_CDSP_DOMAIN, storage->fd, storage->memory,
-                                       storage->bytes);
-    storage->offered = false;
-    storage->generation = 0;
+    return storage->pieces.items[low];
 }
 
-hl_status hl_storage_map(hl_storage *storage, hl_error *err) {
-    hl_session *session = storage->session;
-    if (hl_session_holds(session, storage->generation))
-        return HL_OK;
-    hl_storage_unmap(storage);
-    const int error = session->driver.fastrpc_mmap(HL_CDSP_DOMAIN, storage->fd, storage->memory, 0,
-                                                   storage->bytes, MAP_FD_DELAYED);
-    if (error != 0)
-        return hl_fail(err, HL_NO_MEMORY,
-                       "the driver would not map %u bytes for the DSP (error 0x%x); use a smaller "
-                       "model or context",
-                       storage->bytes, (unsigned)error);
-    storage->offered = true;
-    hl_wire_reply reply;
-    HL_TRY(hl_session_call(session, HL_WIRE_MAP, &(hl_wire_map){storage->fd, storage->bytes},
-                           sizeof(hl_wire_map), &reply, sizeof reply, storage->bytes, err));
-    storage->mapping = reply.value;
-    storage->generation = session->generation;
-    return HL_OK;
+// As much of a range as lies in the piece where it begins.
+typedef struct stretch {
+    hl_piece *piece;
+    uint8_t *memory;
+    size_t bytes;
+} stretch;
+
+static stretch stretch_at(const hl_storage *storage, uint64_t offset, size_t bytes) {
+    hl_piece *piece = hl_storage_piece(storage, offset);
+    const uint64_t left = piece->range.end - offset;
+    return (stretch){piece, hl_piece_at(piece, offset), left < bytes ? left : bytes};
 }
 
-static uint64_t gap_between(hl_range a, hl_range b) {
-    return a.end < b.begin ? b.begin - a.end : b.end < a.begin ? a.begin - b.end : 0;
+static uint8_t *memory_at(const hl_storage *storage, uint64_t offset) {
+    return hl_piece_at(hl_storage_piece(storage, offset), offset);
 }
 
-// Invalidating too much is safe, as the DSP flushes all that it writes here at the end of each run.
 static void mark_stale(hl_storage *storage, hl_range range) {
-    hl_range *nearest = storage->stale;
-    for (uint32_t i = 1; i < storage->stale_count; i++)
-        if (gap_between(storage->stale[i], range) < gap_between(*nearest, range))
-            nearest = &storage->stale[i];
-    if (storage->stale_count == 0 ||
-        (gap_between(*nearest, range) > PAGE_BYTES && storage->stale_count < HL_MAX_STALE_RANGES)) {
-        storage->stale[storage->stale_count++] = range;
-        return;
+    hl_piece_mark_stale(hl_storage_piece(storage, range.begin), range);
+}
+
+bool hl_storage_equals(const hl_storage *storage, uint64_t offset, const void *data, size_t bytes) {
+    for (size_t done = 0; done < bytes;) {
+        const stretch s = stretch_at(storage, offset + done, bytes - done);
+        if (memcmp(s.memory, (const uint8_t *)data + done, s.bytes) != 0)
+            return false;
+        done += s.bytes;
     }
-    nearest->begin = range.begin < nearest->begin ? range.begin : nearest->begin;
-    nearest->end = range.end > nearest->end ? range.end : nearest->end;
+    return true;
 }
 
 // The position of the first packed weights that end after `offset`.
@@ -125,7 +130,7 @@ static const hl_packed_weights *packed_before(const hl_storage *storage, size_t 
 static uint8_t *unpacked_copy(const hl_storage *storage, const hl_packed_weights *weights) {
     uint8_t *plain = hl_zeroed(weights->range.end - weights->range.begin, 1);
     if (plain)
-        hl_unpack_weights(plain, storage->memory + weights->range.begin, &weights->shape);
+        hl_unpack_weights(plain, memory_at(storage, weights->range.begin), &weights->shape);
     return plain;
 }
 
@@ -139,7 +144,7 @@ static hl_status forget_packed(hl_storage *storage, hl_range range, bool overwri
             uint8_t *plain = unpacked_copy(storage, w);
             if (!plain)
                 return hl_fail_memory(err);
-            memcpy(storage->memory + w->range.begin, plain, w->range.end - w->range.begin);
+            memcpy(memory_at(storage, w->range.begin), plain, w->range.end - w->range.begin);
             free(plain);
             mark_stale(storage, w->range);
         }
@@ -165,8 +170,8 @@ hl_status hl_storage_make_packed(hl_storage *storage, hl_range range, const hl_s
     uint8_t *plain = HL_RESERVE(storage->packed, 1) ? malloc(plain_bytes) : NULL;
     if (!plain)
         return hl_fail_memory(err);
-    hl_pack_weights(storage->memory + range.begin,
-                    memcpy(plain, storage->memory + range.begin, plain_bytes), shape);
+    uint8_t *memory = memory_at(storage, range.begin);
+    hl_pack_weights(memory, memcpy(plain, memory, plain_bytes), shape);
     free(plain);
     mark_stale(storage, range);
     hl_packed_weights *slot = storage->packed.items + position;
@@ -175,18 +180,25 @@ hl_status hl_storage_make_packed(hl_storage *storage, hl_range range, const hl_s
     return HL_OK;
 }
 
-hl_status hl_storage_write(hl_storage *storage, uint64_t offset, size_t bytes,
-                           uint8_t **out_address, hl_error *err) {
-    const hl_range range = {offset, offset + bytes};
-    HL_TRY(forget_packed(storage, range, true, err));
-    mark_stale(storage, range);
-    *out_address = storage->memory + offset;
+hl_status hl_storage_write(hl_storage *storage, uint64_t offset, hl_source source, size_t bytes,
+                           hl_error *err) {
+    HL_TRY(forget_packed(storage, (hl_range){offset, offset + bytes}, true, err));
+    for (const uint64_t end = offset + bytes; offset < end;) {
+        const stretch s = stretch_at(storage, offset, end - offset);
+        hl_source_take(&source, s.memory, s.bytes);
+        hl_piece_mark_stale(s.piece, (hl_range){offset, offset + s.bytes});
+        offset += s.bytes;
+    }
     return HL_OK;
 }
 
 hl_status hl_storage_read(const hl_storage *storage, uint64_t offset, void *data, size_t bytes,
                           hl_error *err) {
-    memcpy(data, storage->memory + offset, bytes);
+    for (size_t done = 0; done < bytes;) {
+        const stretch s = stretch_at(storage, offset + done, bytes - done);
+        memcpy((uint8_t *)data + done, s.memory, s.bytes);
+        done += s.bytes;
+    }
     const hl_packed_weights *w;
     for (size_t i = first_packed_after(storage, offset);
          (w = packed_before(storage, i, offset + bytes)); i++) {

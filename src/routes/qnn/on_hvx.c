@@ -56,14 +56,10 @@ static hl_status copy_values(const qn_on_hvx *h, hl_op op, void *const *values, 
             continue;
         const hl_access *access = &graph->accesses.items[node->access];
         void *data = values[h->part->values.items[node->access]];
-        uint8_t *address;
-        if (op == HL_OP_STORE) {
-            HL_TRY(hl_route_hvx.read(h->buffer.storage, access->offset, data, access->bytes, err));
-        } else {
-            HL_TRY(hl_route_hvx.write(h->buffer.storage, access->offset, access->bytes, &address,
-                                      err));
-            memcpy(address, data, access->bytes);
-        }
+        HL_TRY(op == HL_OP_STORE
+                   ? hl_route_hvx.read(h->buffer.storage, access->offset, data, access->bytes, err)
+                   : hl_route_hvx.write(h->buffer.storage, access->offset,
+                                        (hl_source){.data = data}, access->bytes, err));
     }
     return HL_OK;
 }

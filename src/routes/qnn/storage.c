@@ -27,10 +27,10 @@ void qn_storage_release(void *storage) {
     free(storage);
 }
 
-hl_status qn_storage_write(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+hl_status qn_storage_write(void *storage, uint64_t offset, hl_source source, size_t bytes,
                            hl_error *err) {
     qn_storage_touch(storage);
-    *out_address = ((qn_storage *)storage)->memory + offset;
+    hl_source_take(&source, ((qn_storage *)storage)->memory + offset, bytes);
     return HL_OK;
 }
 

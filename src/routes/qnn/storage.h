@@ -18,7 +18,7 @@ void qn_storage_touch(qn_storage *storage);
 // As in hl_route.
 hl_status qn_storage_allocate(void *device, uint64_t bytes, void **out_storage, hl_error *err);
 void qn_storage_release(void *storage);
-hl_status qn_storage_write(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+hl_status qn_storage_write(void *storage, uint64_t offset, hl_source source, size_t bytes,
                            hl_error *err);
 hl_status qn_storage_read(void *storage, uint64_t offset, void *data, size_t bytes, hl_error *err);
 

@@ -36,9 +36,9 @@ static hl_status allocate(void *device, uint64_t bytes, void **out_storage, hl_e
     return *out_storage ? HL_OK : hl_fail_memory(err);
 }
 
-static hl_status write_storage(void *storage, uint64_t offset, size_t bytes, uint8_t **out_address,
+static hl_status write_storage(void *storage, uint64_t offset, hl_source source, size_t bytes,
                                hl_error *err) {
-    *out_address = (uint8_t *)storage + offset;
+    hl_source_take(&source, (uint8_t *)storage + offset, bytes);
     return HL_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "dsp/kernels/attention_weights.h"
 #include "dsp/kernels/f16.h"
 #include "dsp/kernels/f32.h"
+#include "wire/attention.h"
 
 enum { NO_EXPONENT = -1000, LEAST_TOKENS_TO_TRANSPOSE = 8 };
 
@@ -43,6 +44,7 @@ typedef struct side {
 typedef struct query {
     hl_vec *factors; // Per slice of the keys: Q14 significands, then biased exponents.
     hl_vec *sums;    // Per slice of the values: float32 even channels, then odd ones.
+    float slope, sink;
     float level;
     float total; // 0 until it has seen a key.
     bool failed; // It has met a score that is not finite.
@@ -279,6 +281,7 @@ static void attend(task *t, uint32_t chunk, const key_bits *keys, uint32_t begin
 
     hl_scores scores;
     hl_weights weights;
+    scores.cap = args->cap;
     scores.tiles = set.tiles;
     scores.whole = set.whole;
     scores.visible = set.visible;
@@ -287,6 +290,7 @@ static void attend(task *t, uint32_t chunk, const key_bits *keys, uint32_t begin
         scores.mask = biased ? (const uint16_t *)(args->mask + token * args->mask_stride) : NULL;
         for (uint32_t head = 0; head < args->heads; head++) {
             query *qy = &t->queries[token * args->heads + head];
+            scores.slope = qy->slope;
             score_keys(&scores, &t->k, &set, qy);
             qy->failed |= !hl_attention_weights(&weights, &scores);
             mix_values(qy, &t->v, &set, &weights);
@@ -318,8 +322,13 @@ static void attend_chunk(task *t, uint32_t chunk) {
 
 static void finish_query(float *y, const query *qy, uint32_t channels) {
     const bool empty = qy->total == 0;
-    const hl_vec factor =
-        hl_splat(qy->failed ? HL_F32_NAN : hl_f32_bits(1 / (empty ? 1 : qy->total)));
+    const float gap = qy->sink - qy->level * (float)(1 / HL_LOG2_E);
+    const float e =
+        (float)hl_first_word(hl_decay_q30(hl_exp_negative(hl_splat(hl_f32_bits(gap))))) * 0x1p-30f;
+    const hl_vec factor = hl_splat(qy->failed ? HL_F32_NAN
+                                              : hl_f32_bits(empty     ? 1
+                                                            : gap > 0 ? e / (qy->total * e + 1)
+                                                                      : 1 / (qy->total + e)));
     for (uint32_t at = 0; at < channels; at += HL_ATTENTION_SLICE) {
         const hl_vec *sums = qy->sums + at / HL_WORDS;
         const hl_vec2 ordered = empty ? Q6_W_vzero() : Q6_W_vshuff_VVR(sums[1], sums[0], -4);
@@ -343,6 +352,9 @@ void hl_attention_f16_hvx(const hl_attention_args *args) {
     for (uint32_t token = 0; token < args->tokens; token++) {
         for (uint32_t head = 0; head < args->heads; head++, qy++) {
             *qy = (query){.factors = scratch, .sums = scratch + 2 * t.k.slices};
+            const float *terms = query_row(args->q, token, head) + args->k.channels;
+            qy->slope = args->has_terms ? terms[HL_TERM_SLOPE] : 1;
+            qy->sink = args->has_terms ? terms[HL_TERM_SINK] : -__builtin_inff();
             scratch += 2 * (t.k.slices + t.v.slices);
             start_query(qy, query_row(args->q, token, head), args->k.channels, args->scale);
         }

@@ -2,6 +2,7 @@
 #ifndef HL_KERNELS_ATTENTION_H
 #define HL_KERNELS_ATTENTION_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,8 +26,9 @@ typedef struct hl_attention_args {
     uint32_t keys;
     uint32_t tokens; // At most HL_ATTENTION_TOKENS.
     uint32_t heads;  // At most HL_ATTENTION_MAX_HEADS.
-    float scale;
-    void *scratch; // hl_attention_scratch_bytes, vector-aligned.
+    float scale, cap;
+    bool has_terms; // They follow each query's channels.
+    void *scratch;  // hl_attention_scratch_bytes, vector-aligned.
 } hl_attention_args;
 
 // A key whose mask is minus infinity does not change a bit of the result, whatever it holds, and a

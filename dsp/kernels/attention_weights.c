@@ -58,15 +58,27 @@ HL_INLINE void plain_gaps(hl_weights *weights, hl_scores *scores) {
         lanes[i] = Q6_V_vmux_QVV(hidden_lanes(scores->visible[i]), hl_splat(FAR), lanes[i]);
 }
 
+HL_INLINE hl_vec capped(hl_vec x, float cap) {
+    const hl_vec half = hl_splat(1 << 30),
+                 e = hl_decay_q30(hl_exp_negative(hl_f32_mul(x, hl_splat(hl_f32_bits(2 / cap)))));
+    const hl_vec tanh =
+        hl_mul_q31(Q6_Vw_vsub_VwVw(half, e), hl_reciprocal_q30(Q6_Vw_vadd_VwVw_sat(half, e)));
+    return hl_f32_mul(hl_f32_with_sign(hl_f32_pack(hl_max(tanh, 0), hl_splat(HL_F32_BIAS)), x),
+                      hl_splat(hl_f32_bits(cap)));
+}
+
 static __attribute__((noinline)) void biased_gaps(hl_weights *weights, hl_scores *scores) {
     const hl_vec exponent = hl_splat((uint32_t)(scores->exponent + HL_PACK_BIAS));
     const hl_vec minus_infinity = hl_splat(HL_F32_SIGN | HL_F32_INFINITY);
     hl_vec top = hl_f32_ordered(minus_infinity);
     for (uint32_t i = 0; i < scores->tiles; i++) {
-        const hl_vec bias =
-            hl_f32_mul(hl_f32_from_f16(hl_load(scores->mask + scores->first_key[i])),
-                       hl_splat(hl_f32_bits((float)HL_LOG2_E)));
-        hl_vec score = hl_f32_add(hl_f32_from_fixed(scores->lanes[i], exponent), bias);
+        hl_vec score = hl_f32_from_fixed(scores->lanes[i], exponent);
+        if (scores->cap != 0)
+            score = capped(score, scores->cap * (float)HL_LOG2_E);
+        if (scores->mask)
+            score = hl_f32_add(
+                score, hl_f32_mul(hl_f32_from_f16(hl_load(scores->mask + scores->first_key[i])),
+                                  hl_splat(hl_f32_bits(scores->slope * (float)HL_LOG2_E))));
         score = hl_f32_nan_where(hl_above(hl_f32_abs(score), HL_F32_INFINITY),
                                  score); // A positive one.
         scores->lanes[i] = Q6_V_vmux_QVV(hidden_lanes(scores->visible[i]), minus_infinity, score);
@@ -94,7 +106,7 @@ HL_INLINE hl_vec decay(hl_vec gap) {
 }
 
 bool hl_attention_weights(hl_weights *weights, hl_scores *scores) {
-    if (scores->mask)
+    if (scores->mask || scores->cap != 0)
         biased_gaps(weights, scores);
     else
         plain_gaps(weights, scores);

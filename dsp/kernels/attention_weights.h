@@ -11,6 +11,7 @@ enum { HL_CHUNK_TILES = HL_ATTENTION_KEYS / HL_TILE_KEYS };
 typedef struct hl_scores {
     hl_vec lanes[HL_CHUNK_TILES]; // They are overwritten.
     int32_t exponent;             // A score is lane * 2^exponent.
+    float cap, slope;
     uint32_t tiles;
     uint32_t whole;            // This many of the first tiles have no hidden key.
     const uint32_t *visible;   // A bit per key; no tile is empty.

@@ -2,6 +2,7 @@
 // channel, key, head and batch; those of the mask are key, token, head and batch.
 #include "dsp/kernels/attention.h"
 #include "dsp/ops/op.h"
+#include "wire/attention.h"
 #include "wire/tasks.h"
 
 enum { Y, Q, K, V, SCRATCH, MASK };
@@ -18,7 +19,8 @@ static bool attention_check(const hl_wire_command *command, uint32_t workers) {
     const uint32_t heads = command->size;
     if (!hl_is_f32_like(y, y) || !hl_is_f32_like(q, q) || !hl_same_from_axis(q, y, 1) ||
         !is_cache(k) || !is_cache(v) || !hl_same_from_axis(k, v, 1) || !hl_is_shared_by(k, y) ||
-        k->dims[0] != q->dims[0] || v->dims[0] != y->dims[0])
+        command->kind >= HL_QUERY_KIND_COUNT ||
+        k->dims[0] + hl_query_terms(command->kind) != q->dims[0] || v->dims[0] != y->dims[0])
         return false;
     if (heads == 0 || heads > HL_ATTENTION_MAX_HEADS || y->dims[2] / k->dims[2] % heads != 0)
         return false;
@@ -53,6 +55,8 @@ static bool attention_run(const hl_step *step, hl_share *share, const hl_worker 
             .tokens = hl_min_u32(dims[1] - index.at[1], HL_ATTENTION_TOKENS),
             .heads = heads,
             .scale = step->command.real,
+            .cap = hl_f32_from_bits(step->command.params[0]),
+            .has_terms = step->command.kind == HL_QUERY_WITH_TERMS,
             .scratch = hl_row(step, SCRATCH, (hl_index){{0, worker->index}}),
         });
     }

@@ -299,6 +299,13 @@ HL_API hl_value hl_graph_matmul_experts(hl_graph *graph, hl_value x, hl_value w,
 HL_API hl_value hl_graph_attention(hl_graph *graph, hl_value q, hl_value k, hl_value v,
                                    hl_value mask, float scale);
 
+// The same, where a score s = q * k * scale becomes cap * tanh(s / cap) + slope * mask. A cap of 0
+// is none. A sink is the score of one more key, whose value is zero. Slopes and sinks are optional
+// and broadcast to [batch, head, token, 1]. A slope is from 0 to 1, and never uncovers a key.
+HL_API hl_value hl_graph_attention_extended(hl_graph *graph, hl_value q, hl_value k, hl_value v,
+                                            hl_value mask, hl_value slopes, hl_value sinks,
+                                            float scale, float cap);
+
 // --- Images: [batch, 1 to 3 spatial axes, channel]. Transposes around these ops cancel out. ---
 
 // How a filter slides. Each array has an entry for each spatial axis, outermost first.

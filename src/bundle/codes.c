@@ -24,8 +24,9 @@ static const hl_codes reduction = CODES("reduction", HL_SUM, HL_MEAN, HL_PRODUCT
 static const hl_codes scatter = CODES("scatter kind", HL_SCATTER_REPLACE, HL_SCATTER_ADD,
                                       HL_SCATTER_MUL, HL_SCATTER_MIN, HL_SCATTER_MAX);
 static const hl_codes pairs = CODES("rope pairing", HL_ROPE_ADJACENT, HL_ROPE_HALVES);
+static const hl_codes queries = CODES("query kind", HL_QUERY_PLAIN, HL_QUERY_WITH_TERMS);
 
-enum { CODE_QUANTIZE = 5, CODE_DEQUANTIZE = 6 };
+enum { CODE_QUANTIZE = 5, CODE_DEQUANTIZE = 6, CODE_EXTENDED_ATTENTION = 30 };
 
 static const hl_file_op ops[] = {
     [1] = {HL_OP_CONSTANT, 0, 0, {HL_FIELD_TENSOR}, NULL},
@@ -57,6 +58,8 @@ static const hl_file_op ops[] = {
     [27] = {HL_OP_POOL, 1, 1, {HL_FIELD_KIND, HL_FIELD_WINDOW}, &reduction},
     [28] = {HL_OP_RESAMPLE, 3, 3, {HL_FIELD_AXIS}, NULL},
     [29] = {HL_OP_MATMUL_EXPERTS, 3, 3, {HL_FIELD_END}, NULL},
+    [CODE_EXTENDED_ATTENTION] =
+        {HL_OP_ATTENTION, 3, 4, {HL_FIELD_KIND, HL_FIELD_REAL, HL_FIELD_CAP}, &queries},
 };
 
 const hl_file_op *hl_file_op_at(uint32_t code) {
@@ -66,6 +69,8 @@ const hl_file_op *hl_file_op_at(uint32_t code) {
 uint32_t hl_file_op_code(const hl_node *node) {
     if (node->op == HL_OP_CAST && hl_is_quantized(node))
         return node->result.scale != 0 ? CODE_QUANTIZE : CODE_DEQUANTIZE;
+    if (node->op == HL_OP_ATTENTION && (node->kind != HL_QUERY_PLAIN || node->high != 0))
+        return CODE_EXTENDED_ATTENTION;
     for (uint32_t code = 1; code < HL_COUNT(ops); code++)
         if (ops[code].op == node->op)
             return code;

@@ -33,6 +33,7 @@ typedef enum hl_field {
     HL_FIELD_WINDOW,
     HL_FIELD_RESULT_QUANT,
     HL_FIELD_INPUT_QUANT,
+    HL_FIELD_CAP, // The node's `high`.
 } hl_field;
 
 typedef struct hl_file_op {

@@ -85,6 +85,9 @@ static void put_field(hl_writer *w, const hl_bundle *bundle, const hl_pool *pool
     case HL_FIELD_REAL:
         hl_put_real(w, node->real);
         break;
+    case HL_FIELD_CAP:
+        hl_put_real(w, node->high);
+        break;
     case HL_FIELD_BOUNDS:
         hl_put_real(w, node->low);
         hl_put_real(w, node->high);

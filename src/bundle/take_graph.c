@@ -121,6 +121,9 @@ static void take_field(const loader *l, const hl_file_op *op, hl_field field, hl
     case HL_FIELD_REAL:
         node->real = hl_take_real(r);
         break;
+    case HL_FIELD_CAP:
+        node->high = hl_take_real(r);
+        break;
     case HL_FIELD_BOUNDS:
         node->low = hl_take_real(r);
         node->high = hl_take_real(r);

@@ -309,9 +309,3 @@ hl_value hl_graph_matmul_experts(hl_graph *graph, hl_value x, hl_value w, hl_val
     return hl_graph_add(graph,
                         (hl_node){.op = HL_OP_MATMUL_EXPERTS, .inputs = {x, w, choices, NONE}});
 }
-
-hl_value hl_graph_attention(hl_graph *graph, hl_value q, hl_value k, hl_value v, hl_value mask,
-                            float scale) {
-    return hl_graph_add(graph,
-                        (hl_node){.op = HL_OP_ATTENTION, .inputs = {q, k, v, mask}, .real = scale});
-}

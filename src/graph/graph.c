@@ -202,6 +202,6 @@ uint64_t hl_node_macs(const hl_graph *graph, const hl_node *node) {
         return outputs * (uint64_t)hl_dim(second, -1);
     if (node->op == HL_OP_CONV)
         return outputs * (uint64_t)hl_axes_size(second, 1, second->rank);
-    const uint64_t queries = (uint64_t)hl_shape_elements(hl_graph_shape(graph, node->inputs[0]));
-    return (queries + outputs) * (uint64_t)hl_dim(second, -2);
+    const uint64_t queries = outputs / (uint64_t)hl_dim(&node->shape, -1);
+    return (queries * (uint64_t)hl_dim(second, -1) + outputs) * (uint64_t)hl_dim(second, -2);
 }

@@ -8,6 +8,7 @@
 #include "src/graph/numbers.h"
 #include "src/graph/shape.h"
 #include "src/graph/tensor.h"
+#include "wire/attention.h"
 #include "wire/window.h"
 
 // include/hexlift/graph.h defines what they do. Inputs in [] may be HL_NO_VALUE.
@@ -25,7 +26,7 @@ typedef enum hl_op {
     HL_OP_SOFTMAX,          // x, [mask]. `real` is the scale.
     HL_OP_ROPE,             // x, cos, sin. `kind` is an hl_rope_pairs, `offset` the first element.
     HL_OP_MATMUL,           // x, w, [addend]
-    HL_OP_ATTENTION,        // q, k, v, [mask]. `real` is the scale.
+    HL_OP_ATTENTION,        // q, k, v, [mask]. An hl_query_kind; scale `real`, cap `high`.
     HL_OP_CONCAT,           // a, b, [c], [d], along `axis`
     HL_OP_GATHER,           // x, indices, along `axis`
     HL_OP_GATHER_ELEMENTS,  // x, indices, along `axis`

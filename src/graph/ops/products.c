@@ -121,7 +121,13 @@ static hl_shape scores_shape(const hl_shape *q, const hl_shape *k) {
 static hl_status attention_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                                  hl_error *err) {
     const hl_shape *q = x[0], *k = x[1], *v = x[2];
-    HL_TRY(check_product(q, k, err));
+    if (!isfinite(node->high) || signbit(node->high))
+        return hl_fail(err, HL_INVALID, "the cap is %g, but must be finite and not negative",
+                       (double)node->high);
+    hl_shape channels = *q;
+    if (q->rank == 4)
+        channels.dims[3] -= hl_query_terms(node->kind);
+    HL_TRY(check_product(&channels, k, err));
     if (k->rank != 4 || v->rank != 4 || k->dims[0] != v->dims[0] || k->dims[1] != v->dims[1] ||
         k->dims[2] != v->dims[2])
         return hl_mismatch(
@@ -131,19 +137,29 @@ static hl_status attention_infer(const hl_node *node, const hl_shape *const *x, 
     return hl_check_broadcast(x[3], &scores, err);
 }
 
+static double capped(double score, double cap) {
+    return cap == 0 ? score : cap * tanh(score / cap);
+}
+
 // `work` has room for a number per key and per channel of the values.
 static void attend(const hl_operands *o, int64_t query, double *work, float *y) {
     const hl_shape *q = o->shapes[0], scores = scores_shape(q, o->shapes[1]);
-    const int64_t keys = scores.dims[3], depth = q->dims[3], channels = o->shapes[2]->dims[3];
+    const int64_t keys = scores.dims[3], depth = o->shapes[1]->dims[3],
+                  channels = o->shapes[2]->dims[3];
     const int64_t first_key = hl_serving_cell(o->shapes[1], q, 2, query / q->dims[2]) * keys;
+    const float *row = (const float *)o->x[0] + query * q->dims[3];
+    const bool has_terms = o->node->kind == HL_QUERY_WITH_TERMS;
+    const double slope = has_terms ? row[depth + HL_TERM_SLOPE] : 1,
+                 sink = has_terms ? row[depth + HL_TERM_SINK] : -INFINITY;
     double *sums = work + keys, top = -INFINITY, total = 0;
     for (int64_t key = 0; key < keys; key++) {
         work[key] = o->x[3] ? hl_broadcast_element(o, 3, &scores, query * keys + key) : 0;
         if (work[key] == -INFINITY)
             continue;
-        const double score = hl_dot((const float *)o->x[0] + query * depth,
-                                    (const float *)o->x[1] + (first_key + key) * depth, depth);
-        work[key] += isfinite(score) ? score * o->node->real : NAN;
+        const double score = hl_dot(row, (const float *)o->x[1] + (first_key + key) * depth, depth);
+        work[key] = isfinite(score)
+                        ? capped(score * o->node->real, o->node->high) + slope * work[key]
+                        : NAN;
         top = fmax(top, work[key]);
     }
     for (int64_t i = 0; i < channels; i++)
@@ -157,7 +173,7 @@ static void attend(const hl_operands *o, int64_t query, double *work, float *y) 
             sums[i] += weight * ((const float *)o->x[2])[(first_key + key) * channels + i];
     }
     for (int64_t i = 0; i < channels; i++)
-        y[i] = total == 0 ? 0 : (float)(sums[i] / total);
+        y[i] = total == 0 ? 0 : (float)(sums[i] / (total + exp(sink - top)));
 }
 
 static hl_status attention_evaluate(const hl_operands *o, hl_error *err) {

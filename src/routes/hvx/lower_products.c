@@ -1,4 +1,6 @@
 // Chooses the kernels for matmul and attention.
+#include <string.h>
+
 #include "src/routes/hvx/lower_products.h"
 
 #include "src/routes/hvx/repack.h"
@@ -174,6 +176,7 @@ hl_wire_tensor hl_lower_attention(hl_emitter *e, hl_placed *values, const hl_nod
         if (command.operands[command.operand_count - 1].strides[2] != 0)
             sharing = 1;
     }
+    memcpy(command.params, &node->high, sizeof node->high);
     command.size = heads_per_task(command, sharing, e->draft->workers);
     hl_emit(e, "attention_hvx", command);
     return y;

@@ -64,19 +64,39 @@ static qn_id any_in_row(qn_emitter *e, qn_id truths) {
     return qn_with(e, "Greater", qn_reduce_floats(e, HL_MAX, ones, 3), 0);
 }
 
+// A sink takes its share of the weights as one more score, which is then dropped.
+static qn_id softmax_with_sinks(qn_emitter *e, qn_id scores, qn_id sinks, int64_t keys) {
+    return qn_slice(e, qn_softmax(e, qn_concat(e, scores, sinks, 3), 3), 3, 0, keys, 1);
+}
+
 // The HTP computes with minus infinity as with -65536. So adding the mask does not hide a key whose
 // score is huge, and a token that sees no key would get the mean of the values.
 qn_id qn_emit_attention(qn_emitter *e, const hl_node *node) {
-    const int64_t batches = node->shape.dims[0];
+    const hl_shape keys = qn_node_at(e, node->inputs[1]).shape;
+    const int64_t batches = node->shape.dims[0], depth = keys.dims[3];
+    const bool has_terms = node->kind == HL_QUERY_WITH_TERMS;
+    const double cap = node->high;
     const qn_id q = qn_floats(e, node->inputs[0]), k = for_each_batch(e, node->inputs[1], batches),
                 v = for_each_batch(e, node->inputs[2], batches),
                 mask = qn_floats(e, node->inputs[3]);
-    const qn_id scaled = qn_with(e, "Mul", q, node->real); // The scores could overflow first.
+    // The scores could overflow before they are scaled.
+    const qn_id scaled = qn_with(e, "Mul", has_terms ? qn_slice(e, q, 3, 0, depth, 1) : q,
+                                 cap == 0 ? node->real : node->real / cap);
     qn_id scores = shared_product(e, scaled, qn_transpose(e, k, (int64_t[]){0, 1, 3, 2}));
+    if (cap != 0)
+        scores = qn_with(e, "Mul", qn_function(e, HL_TANH, scores), cap);
     const qn_id is_seen = mask ? qn_with(e, "Greater", mask, -INFINITY) : 0;
-    if (mask)
-        scores = qn_where(e, is_seen, qn_apply(e, "Add", scores, mask), mask);
-    qn_id y = shared_product(e, qn_softmax(e, scores, 3), v);
+    if (mask) {
+        const qn_id bias =
+            has_terms ? qn_apply(e, "Mul", mask, qn_slice(e, q, 3, depth + HL_TERM_SLOPE, 1, 1))
+                      : mask;
+        scores = qn_where(e, is_seen, qn_apply(e, "Add", scores, bias), mask);
+    }
+    const qn_id weights =
+        has_terms ? softmax_with_sinks(e, scores, qn_slice(e, q, 3, depth + HL_TERM_SINK, 1, 1),
+                                       keys.dims[2])
+                  : qn_softmax(e, scores, 3);
+    qn_id y = shared_product(e, weights, v);
     if (mask)
         y = qn_where(e, any_in_row(e, is_seen), y, qn_number(e, y, 0));
     return qn_transpose(e, y, (int64_t[]){0, 2, 1, 3});

@@ -6,8 +6,8 @@ target_link_libraries(harness PUBLIC m)
 
 # libhexlift hides its file helpers, so they are compiled here too.
 file(GLOB page_sources CONFIGURE_DEPENDS page/*.c)
-add_executable(hexlift_cli arguments.c bench.c exec.c main.c ops.c options.c progress.c report.c
-    report_file.c selftest.c soc.c support.c ${page_sources} ../src/base/files.c)
+add_executable(hexlift_cli arguments.c bench.c digests.c doctor.c exec.c machine.c main.c ops.c
+    options.c progress.c report.c report_file.c selftest.c soc.c support.c ${page_sources} ../src/base/files.c)
 target_link_libraries(hexlift_cli PRIVATE harness hexlift ${JANSSON})
 set_target_properties(hexlift_cli PROPERTIES OUTPUT_NAME hexlift)
 

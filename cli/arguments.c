@@ -103,13 +103,14 @@ static int unknown_flag(const hl_command *command, const flags *f, const char *t
     return hl_complain(HL_EXIT_USAGE, "%s has no flag '%s'; it has%s", command->name, typed, known);
 }
 
-static int read_seed(const char *text, uint64_t *out_seed) {
+static int read_seed(const char *text, hl_arguments *arguments) {
     char *end;
     errno = 0;
     const long long seed = strtoll(text, &end, 10);
     if (end == text || *end || errno != 0 || seed < 0)
         return hl_complain(HL_EXIT_USAGE, "'%s' is not a seed; use a whole number from 0 up", text);
-    *out_seed = (uint64_t)seed;
+    arguments->seed = (uint64_t)seed;
+    arguments->seed_given = true;
     return PROCEED;
 }
 
@@ -127,7 +128,7 @@ static int parse(const hl_command *command, flags *f, int argc, char **argv,
         else if (id == FLAG_JSON)
             arguments->json = true;
         else if (id == FLAG_SEED)
-            status = read_seed(optarg, &arguments->seed);
+            status = read_seed(optarg, arguments);
         else if (id == FLAG_CONFIG)
             f->config = optarg;
         else if (id == FLAG_OUTPUT)

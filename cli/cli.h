@@ -26,7 +26,7 @@ typedef struct hl_flag {
 typedef struct hl_arguments {
     hl_options
         *options; // From the file, the variables and the flags. NULL if the command takes none.
-    bool json;
+    bool json, seed_given;
     uint64_t seed;
     char **operands; // It ends with NULL.
     hl_flag *flags;  // The command's own, as they were given.
@@ -54,6 +54,7 @@ typedef struct hl_command {
     int (*run)(const hl_arguments *arguments);
 } hl_command;
 
+extern const hl_command hl_doctor_command;
 extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_compare_command,
     hl_compile_command, hl_ops_command, hl_soc_command, hl_options_command, hl_selftest_command,
     hl_bench_command;

@@ -5,6 +5,7 @@
 #include "hexlift/backend.h"
 #include "hexlift/bundle.h"
 #include "hexlift/chip.h"
+#include "hexlift/doctor.h"
 #include "hexlift/error.h"
 #include "hexlift/graph.h"
 #include "hexlift/options.h"

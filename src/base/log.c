@@ -2,6 +2,10 @@
 
 #include <stdio.h>
 
+#ifdef __ANDROID__
+#include <syslog.h>
+#endif
+
 void hl_log_list(int limit, hl_log_level level, const char *format, va_list arguments) {
     if ((int)level > limit)
         return;
@@ -11,6 +15,10 @@ void hl_log_list(int limit, hl_log_level level, const char *format, va_list argu
                        : level == HL_LOG_WARNING ? "warning: "
                                                  : "";
     fprintf(stderr, "hexlift: %s%s\n", kind, line);
+#ifdef __ANDROID__
+    // An app's standard error is thrown away. This reaches logcat, and needs no other library.
+    syslog(*kind ? LOG_WARNING : LOG_INFO, "hexlift: %s%s", kind, line);
+#endif
 }
 
 void hl_log(int limit, hl_log_level level, const char *format, ...) {

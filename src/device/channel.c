@@ -127,7 +127,8 @@ static bool start_thread(hl_channel *channel) {
 }
 
 hl_status hl_channel_open(const hl_driver *driver, const char *uri, double seconds,
-                          hl_channel **out_channel, hl_error *err) {
+                          hl_channel **out_channel, int *out_error, hl_error *err) {
+    *out_error = 0;
     hl_channel *channel = malloc(sizeof *channel);
     if (!channel)
         return hl_fail_memory(err);
@@ -143,6 +144,8 @@ hl_status hl_channel_open(const hl_driver *driver, const char *uri, double secon
         return hl_fail_memory(err);
     }
     const hl_status status = submit(channel, OPEN, seconds, err);
+    if (status == HL_UNAVAILABLE)
+        *out_error = channel->result;
     if (status == HL_OK)
         *out_channel = channel;
     else

@@ -10,8 +10,9 @@
 
 typedef struct hl_channel hl_channel;
 
+// *out_error is FastRPC's error number, or 0 if it gave none.
 hl_status hl_channel_open(const hl_driver *driver, const char *uri, double seconds,
-                          hl_channel **out_channel, hl_error *err);
+                          hl_channel **out_channel, int *out_error, hl_error *err);
 void hl_channel_close(hl_channel *channel); // Accepts NULL.
 
 uint64_t hl_channel_handle(const hl_channel *channel);

@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "src/base/array.h"
 #include "src/base/error.h"
+#include "src/device/nodes.h"
 
 #define DRIVER_NAME "libcdsprpc.so"
 
@@ -42,8 +42,6 @@ static hl_status open_emulator(void **out_library, hl_error *err) {
 // Gives HL_OK and no library where there is neither a driver nor a sign of a DSP.
 static hl_status open_library(void **out_library, hl_error *err) {
     static const char *const names[] = {DRIVER_NAME, DRIVER_NAME ".1"};
-    static const char *const nodes[] = {"/dev/fastrpc-cdsp", "/dev/fastrpc-cdsp-secure",
-                                        "/dev/adsprpc-smd"};
     for (size_t i = 0; i < HL_COUNT(names); i++) {
         *out_library = dlopen(names[i], RTLD_NOW);
         if (*out_library)
@@ -62,12 +60,12 @@ static hl_status open_library(void **out_library, hl_error *err) {
                 "the FastRPC driver %s is present but does not load (%s); repair or remove it",
                 names[i], message);
     }
-    for (size_t i = 0; i < HL_COUNT(nodes); i++)
-        if (access(nodes[i], F_OK) == 0)
-            return hl_fail(err, HL_UNAVAILABLE,
-                           "%s shows that there is a DSP, but " DRIVER_NAME
-                           " is missing; install the fastrpc package",
-                           nodes[i]);
+    const char *node = hl_dsp_node();
+    if (node)
+        return hl_fail(err, HL_UNAVAILABLE,
+                       "%s shows that there is a DSP, but " DRIVER_NAME
+                       " is missing; install the fastrpc package",
+                       node);
     return HL_OK;
 }
 
@@ -159,18 +157,25 @@ void hl_driver_end_session(const hl_driver *driver) {
     driver->remote_session_control(SESSION_CLOSE, &domain, sizeof domain);
 }
 
-const char *hl_driver_explain(int error) {
+// The DSP adds an offset to the numbers that the host also uses.
+static uint32_t bare_code(int error) {
     const uint32_t from_dsp = 0x80000400;
-    switch ((uint32_t)error >= from_dsp ? (uint32_t)error - from_dsp : (uint32_t)error) {
+    return (uint32_t)error >= from_dsp ? (uint32_t)error - from_dsp : (uint32_t)error;
+}
+
+bool hl_driver_blames_skel(int error) {
+    const uint32_t code = bare_code(error);
+    return code == 0x06 || code == 0x38 || code == 0x42 || code == 0x45;
+}
+
+const char *hl_driver_explain(int error) {
+    if (hl_driver_blames_skel(error))
+        return "the DSP did not load hexlift's library; set cache_dir to a folder that the driver "
+               "may read, and start hexlift before any other user of the NPU in this process";
+    switch (bare_code(error)) {
     case 0x02:
         return "the DSP is out of memory; use a smaller model or context, or close other users of "
                "the NPU";
-    case 0x06:
-    case 0x38:
-    case 0x42:
-    case 0x45:
-        return "the DSP did not load hexlift's library; set cache_dir to a folder that the driver "
-               "may read, and start hexlift before any other user of the NPU in this process";
     case 0x3b:
     case 0x43:
         return "the DSP's device node did not open; check that /dev/fastrpc-cdsp or "

@@ -55,6 +55,9 @@ void hl_driver_request_low_latency(const hl_driver *driver, uint64_t handle);
 // Ends the process's session, and with it any call that is waiting.
 void hl_driver_end_session(const hl_driver *driver);
 
+// Whether an error from opening a handle is about the skel, and so came after the session was made.
+bool hl_driver_blames_skel(int error);
+
 // The likely cause of an error number, and the fix.
 const char *hl_driver_explain(int error);
 

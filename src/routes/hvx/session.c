@@ -5,6 +5,7 @@
 
 #include "src/base/log.h"
 #include "src/base/options.h"
+#include "src/device/nodes.h"
 
 enum { OLDEST_HEXAGON = 68, BASE_TIMEOUT_SECONDS = 10 };
 
@@ -98,8 +99,12 @@ static hl_status open_channel(hl_session *session, hl_error *err) {
     const int refusal = hl_driver_request_unsigned(driver);
     snprintf(text, sizeof text, "file:///%s?" HL_WIRE_ENTRY "&_modver=1.0&_dom=cdsp",
              session->skel.name);
-    const hl_status status =
-        hl_channel_open(driver, text, deadline_seconds(session, 0), &session->channel, err);
+    const hl_status status = hl_channel_open(driver, text, deadline_seconds(session, 0),
+                                             &session->channel, &session->open_error, err);
+    // A closed node says more than the driver's number.
+    const char *node;
+    if (status != HL_OK && !hl_session_is_emulated(session))
+        HL_TRY(hl_nodes_check(&node, err));
     if (status != HL_OK)
         hl_error_prefix(
             err,

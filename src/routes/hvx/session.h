@@ -19,6 +19,7 @@ typedef struct hl_session {
     hl_counts *counts;
 
     hl_channel *channel; // NULL while the DSP is not running.
+    int open_error;      // FastRPC's number, if it would not open the last channel.
     uint32_t generation; // From 1.
     uint32_t hexagon_version;
     uint32_t workers;

@@ -1,11 +1,16 @@
 // Stands for the rest of this folder in a build without ONNX Runtime's headers.
 #include "src/base/error.h"
 #include "src/routes/qnn/ort/stack.h"
+#include "src/routes/qnn/qnn.h"
 
 static hl_status absent(hl_error *err) {
     return hl_fail(err, HL_UNAVAILABLE,
                    "this build of hexlift cannot reach QNN, as it had no ONNX Runtime headers; run "
                    "`make build`, or give CMake their folder as HEXLIFT_ONNXRUNTIME_INCLUDE");
+}
+
+hl_status hl_qnn_find(const hl_options *options, hl_error *err) {
+    return absent(err);
 }
 
 hl_status qn_stack_open(const hl_options *options, const qn_target *target, qn_stack **out_stack,

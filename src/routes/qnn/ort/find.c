@@ -96,7 +96,7 @@ static bool match_plugin(const char *folder, char out[PATH_MAX]) {
     return match(folder, QN_PLUGIN, out) || match(folder, PACKAGE "/" QN_PLUGIN, out);
 }
 
-// The wheels are neighbours: onnxruntime/capi/ and onnxruntime_qnn/.
+// The wheels are neighbours: hexlift/lib/, onnxruntime/capi/ and onnxruntime_qnn/.
 static bool match_beside_loaded(const char *prefix, char out[PATH_MAX]) {
     char folder[PATH_MAX];
     return folder_of_loaded(prefix, folder) &&
@@ -105,7 +105,8 @@ static bool match_beside_loaded(const char *prefix, char out[PATH_MAX]) {
 
 static bool search_for_plugin(char out[PATH_MAX]) {
     char folder[PATH_MAX];
-    return (own_folder(folder) && match_plugin(folder, out)) ||
+    return (own_folder(folder) &&
+            (match_plugin(folder, out) || match(folder, "../../" PACKAGE "/" QN_PLUGIN, out))) ||
            match_beside_loaded(QN_PLUGIN, out) || match_beside_loaded(PYTHON_MODULE, out) ||
            match_beside_loaded(RUNTIME, out) || match_in_site_packages(PACKAGE "/" QN_PLUGIN, out);
 }
@@ -139,7 +140,8 @@ void qn_find_runtime(const char *plugin_folder, char out_path[PATH_MAX]) {
         (plugin_folder && (match(plugin_folder, RUNTIME "*", out_path) ||
                            match(plugin_folder, "../" RUNTIME "*", out_path) ||
                            match(plugin_folder, "../onnxruntime/capi/" RUNTIME "*", out_path))) ||
-        (own_folder(folder) && match(folder, RUNTIME, out_path)) ||
+        (own_folder(folder) && (match(folder, RUNTIME, out_path) ||
+                                match(folder, "../../onnxruntime/capi/" RUNTIME "*", out_path))) ||
         match_in_site_packages("onnxruntime/capi/" RUNTIME "*", out_path);
     if (!found)
         snprintf(out_path, PATH_MAX, RUNTIME);

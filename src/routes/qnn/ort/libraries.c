@@ -11,6 +11,7 @@
 
 #include "src/base/error.h"
 #include "src/base/options.h"
+#include "src/device/skel.h"
 #include "src/routes/qnn/ort/find.h"
 
 #define SYSTEM "libQnnSystem.so"
@@ -63,17 +64,8 @@ static size_t list_needs(const hl_options *options, const qn_target *target, lib
 
 // The DSP's loader also looks along its own search path.
 static bool locate(const char *folder, const library *need, char out[PATH_MAX]) {
-    if (qn_join(out, folder, need->name) && access(out, F_OK) == 0)
-        return true;
-    const char *entry = need->machine == EM_QDSP6 ? getenv("ADSP_LIBRARY_PATH") : NULL;
-    for (; entry && *entry; entry += strspn(entry, ";")) {
-        const size_t length = strcspn(entry, ";");
-        snprintf(out, PATH_MAX, "%.*s/%s", (int)length, entry, need->name);
-        if (access(out, F_OK) == 0)
-            return true;
-        entry += length;
-    }
-    return false;
+    return (qn_join(out, folder, need->name) && access(out, F_OK) == 0) ||
+           (need->machine == EM_QDSP6 && hl_dsp_path_find(need->name, out));
 }
 
 static const char *machine_name(int machine) {
@@ -125,6 +117,11 @@ hl_status qn_libraries_check(const char *folder, const hl_options *options, cons
     for (size_t i = 0; i < count; i++)
         if (locate(folder, &needs[i], path))
             HL_TRY(check_file(path, needs[i].machine, err));
+    if (target->has_dsp)
+        HL_TRY(hl_dsp_path_add(folder, err));
+    for (size_t i = 0; i < count; i++)
+        if (needs[i].machine == EM_QDSP6)
+            HL_TRY(hl_dsp_path_check(folder, needs[i].name, err));
     return HL_OK;
 }
 

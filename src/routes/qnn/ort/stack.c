@@ -6,11 +6,11 @@
 #include "src/base/hash.h"
 #include "src/base/log.h"
 #include "src/base/options.h"
-#include "src/device/skel.h"
 #include "src/routes/qnn/ort/find.h"
 #include "src/routes/qnn/ort/inner.h"
 #include "src/routes/qnn/ort/libraries.h"
 #include "src/routes/qnn/ort/record.h"
+#include "src/routes/qnn/qnn.h"
 
 static uint64_t hash_text(uint64_t seed, const char *text) {
     return hl_hash(seed, text, strlen(text) + 1);
@@ -60,12 +60,15 @@ static void identify(qn_stack *stack, const char *build) {
                                                                     : "HTP");
 }
 
+hl_status hl_qnn_find(const hl_options *options, hl_error *err) {
+    char folder[PATH_MAX];
+    return qn_find_plugin(hl_option_text(options, HL_OPTION_QNN_DIR), folder, err);
+}
+
 static hl_status load(qn_stack *stack, const qn_target *target, hl_error *err) {
     char folder[PATH_MAX];
     HL_TRY(qn_find_plugin(hl_option_text(stack->options, HL_OPTION_QNN_DIR), folder, err));
     HL_TRY(qn_libraries_check(folder, stack->options, target, err));
-    if (target->has_dsp)
-        HL_TRY(hl_dsp_path_add(folder, err));
     HL_TRY(qn_runtime_load(folder, &stack->runtime, err));
     return qn_libraries_keep(folder, stack->options, stack->info.simulated, err);
 }

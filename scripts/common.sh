@@ -49,3 +49,12 @@ provide_models() {
     mkdir -p "$models"
     ln -sfn -t "$models" "$1"/*
 }
+
+# private_apt ARGUMENT...: apt-get with its lists and downloads in the current folder, so that it
+# needs no root and changes nothing.
+private_apt() {
+    command -v apt-get >/dev/null || die "this step unpacks Debian's packages; install apt"
+    mkdir -p lists/partial archives/partial
+    apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" \
+        -o "APT::Sandbox::User=$(id -un)" "$@"
+}

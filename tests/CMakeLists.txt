@@ -34,6 +34,13 @@ add_library(fake_driver MODULE helpers/fake_driver.c)
 set_target_properties(fake_driver PROPERTIES
     OUTPUT_NAME cdsprpc LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake_driver)
 
+# The command that has no sanitizers loads these too.
+add_library(fake_system MODULE helpers/fake_system.c)
+foreach(name fake_driver fake_system)
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+    target_link_options(${name} PRIVATE -fno-sanitize=all)
+endforeach()
+
 target_include_directories(test_qnn_stack SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
 
 # The command that has no sanitizers loads it.

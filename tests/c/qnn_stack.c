@@ -180,6 +180,14 @@ static void a_device_needs_the_libraries_of_its_hexagon_version(void **state) {
     assert_said("Skel.so is for arm64, but must be for Hexagon");
     write_header("dsp/libQnnHtpV75Skel.so", EM_QDSP6);
     assert_int_equal(qn_libraries_check(".", options, &target, &err), HL_OK);
+
+    // The vendor's copy is of another release, and comes before ours.
+    assert_int_equal(hl_write_file("dsp/libQnnHtpV75Skel.so", "old", 3), 0);
+    write_header("libQnnHtpV75Skel.so", EM_QDSP6);
+    assert_int_equal(qn_libraries_check(".", options, &target, &err), HL_OK);
+    setenv("ADSP_LIBRARY_PATH", "dsp;.", 1);
+    assert_int_equal(qn_libraries_check(".", options, &target, &err), HL_UNAVAILABLE);
+    assert_said("would load dsp/libQnnHtpV75Skel.so (build ");
     hl_options_destroy(options);
 }
 

@@ -13,7 +13,25 @@ int remote_handle_control(uint32_t request, uint32_t *query, uint32_t bytes) {
     return 0;
 }
 
-// Asking what the chip is must not open a session.
+// Asking what the chip is must not open a session. A test that wants one refused sets this number.
+static int open_error(void) {
+    const char *number = getenv("FAKE_OPEN_ERROR");
+    if (!number)
+        abort();
+    return (int)strtoul(number, NULL, 16);
+}
+
+EXPORT int remote_session_control(uint32_t request, void *data, uint32_t bytes);
+int remote_session_control(uint32_t request, void *data, uint32_t bytes) {
+    open_error();
+    return 0;
+}
+
+EXPORT int remote_handle64_open(const char *uri, uint64_t *out_handle);
+int remote_handle64_open(const char *uri, uint64_t *out_handle) {
+    return open_error();
+}
+
 #define FORBIDDEN(name)     \
     EXPORT void name(void); \
     void name(void) {       \
@@ -25,7 +43,5 @@ FORBIDDEN(rpcmem_free)
 FORBIDDEN(rpcmem_to_fd)
 FORBIDDEN(fastrpc_mmap)
 FORBIDDEN(fastrpc_munmap)
-FORBIDDEN(remote_session_control)
-FORBIDDEN(remote_handle64_open)
 FORBIDDEN(remote_handle64_invoke)
 FORBIDDEN(remote_handle64_close)

@@ -11,7 +11,8 @@
 
 const char *qn_backend_library(const hl_options *options);
 
-// Names all that are missing, or else the first that is unfit.
+// Names all that are missing, or else the first that is unfit. On a device, it puts the folder on
+// the DSP's search path, and checks that no other release of the skel comes before it.
 hl_status qn_libraries_check(const char *folder, const hl_options *options, const qn_target *target,
                              hl_error *err);
 

@@ -7,7 +7,7 @@ hl_value hl_ggml_copy(hl_translation *t, hl_ggml_tensor node) {
         return x;
     if (ggml_is_quantized(node->src[0]->type) && node->type != node->src[0]->type)
         x = hl_graph_cast(t->graph, x, HL_F32);
-    return hl_ggml_reshape(t, x, node->ne[3], node->ne[2], node->ne[1], node->ne[0]);
+    return hl_ggml_shaped_as(t, x, node);
 }
 
 static hl_value indices_for(hl_translation *t, hl_ggml_tensor indices, hl_ggml_tensor rows) {
@@ -29,4 +29,80 @@ hl_value hl_ggml_set_rows(hl_translation *t, hl_ggml_tensor node) {
     const hl_value rows = hl_ggml_value(t, node->src[0]);
     hl_graph_store_rows(t->graph, &table, rows, indices_for(t, node->src[1], node->src[0]));
     return HL_NO_VALUE;
+}
+
+// SET and ACC: a copy of the first operand, in a part of which the second is put or added.
+hl_value hl_ggml_set(hl_translation *t, hl_ggml_tensor node) {
+    enum { OFFSET = 3, IN_PLACE };
+    const hl_memory whole = hl_ggml_memory(t, node);
+    hl_value x = ggml_is_empty(node->src[1]) ? HL_NO_VALUE : hl_ggml_value(t, node->src[1]);
+    if (!ggml_get_op_params_i32(node, IN_PLACE))
+        hl_graph_store(t->graph, &whole, hl_ggml_value(t, node->src[0]));
+    if (x == HL_NO_VALUE)
+        return HL_NO_VALUE;
+    hl_memory part = whole;
+    part.offset += (uint32_t)ggml_get_op_params_i32(node, OFFSET);
+    for (uint32_t axis = 0; axis < RANK; axis++) {
+        part.shape.dims[RANK - 1 - axis] = node->src[1]->ne[axis];
+        if (axis > 0)
+            part.strides[RANK - 1 - axis] = ggml_get_op_params_i32(node, axis - 1);
+    }
+    if (node->op == GGML_OP_ACC)
+        x = hl_graph_binary(t->graph, HL_ADD, hl_graph_load(t->graph, &part), x);
+    hl_graph_store(t->graph, &part, x);
+    return HL_NO_VALUE;
+}
+
+hl_value hl_ggml_concat(hl_translation *t, hl_ggml_tensor node) {
+    hl_value parts[2];
+    uint32_t count = 0;
+    for (int i = 0; i < 2; i++)
+        if (!ggml_is_empty(node->src[i]))
+            parts[count++] = hl_ggml_value(t, node->src[i]);
+    return hl_graph_concat(t->graph, parts, count,
+                           RANK - 1 - (uint32_t)ggml_get_op_params_i32(node, 0));
+}
+
+hl_value hl_ggml_repeat(hl_translation *t, hl_ggml_tensor node) {
+    const int64_t dims[] = {node->ne[3], node->ne[2], node->ne[1], node->ne[0]};
+    return hl_graph_expand(t->graph, hl_ggml_tile_to(t, hl_ggml_value(t, node->src[0]), dims),
+                           dims);
+}
+
+// ROLL has a shift for each axis, and PAD a count before it and one after.
+static int64_t wrapped_source(hl_ggml_tensor node, int axis, int64_t place) {
+    const uint32_t own = (uint32_t)(RANK - 1 - axis);
+    const int64_t size = node->src[0]->ne[own];
+    const int64_t shift = ggml_get_op_params_i32(node, node->op == GGML_OP_PAD ? 2 * own : own);
+    return ((place - shift) % size + size) % size;
+}
+
+hl_value hl_ggml_roll(hl_translation *t, hl_ggml_tensor node) {
+    hl_value x = hl_ggml_value(t, node->src[0]);
+    for (int axis = RANK - 1; axis >= 0; axis--)
+        x = hl_ggml_pick(t, node, x, axis, node->ne[RANK - 1 - axis], wrapped_source);
+    return x;
+}
+
+hl_value hl_ggml_pad(hl_translation *t, hl_ggml_tensor node) {
+    enum { CIRCULAR = 2 * RANK };
+    if (ggml_is_empty(node->src[0]))
+        return hl_ggml_decline(t, "it pads an empty tensor; use ggml_fill");
+    if (ggml_get_op_params_i32(node, CIRCULAR))
+        return hl_ggml_roll(t, node);
+    hl_value x = hl_ggml_value(t, node->src[0]);
+    const hl_value zero = hl_graph_scalar(t->graph, hl_ggml_shape_of(t, x).type, RANK, 0);
+    for (uint32_t axis = 0; axis < RANK; axis++)
+        x = hl_graph_pad(t->graph, x, RANK - 1 - axis, ggml_get_op_params_i32(node, 2 * axis),
+                         ggml_get_op_params_i32(node, 2 * axis + 1), zero);
+    return x;
+}
+
+static int64_t reflected_source(hl_ggml_tensor node, int axis, int64_t place) {
+    const int64_t last = node->src[0]->ne[0] - 1, i = place - ggml_get_op_params_i32(node, 0);
+    return i < 0 ? -i : i > last ? 2 * last - i : i;
+}
+
+hl_value hl_ggml_pad_reflect(hl_translation *t, hl_ggml_tensor node) {
+    return hl_ggml_pick(t, node, hl_ggml_value(t, node->src[0]), 3, node->ne[0], reflected_source);
 }

@@ -52,3 +52,36 @@ hl_value hl_ggml_tile_to(hl_translation *t, hl_value x, const int64_t dims[RANK]
     }
     return x;
 }
+
+hl_value hl_ggml_pick(hl_translation *t, hl_ggml_tensor node, hl_value x, int axis, int64_t count,
+                      int64_t (*source)(hl_ggml_tensor node, int axis, int64_t place)) {
+    int32_t *data = calloc((size_t)count, sizeof *data);
+    if (!data)
+        return hl_ggml_decline(t, "the host is out of memory");
+    bool same = count == hl_ggml_shape_of(t, x).dims[axis];
+    for (int64_t place = 0; place < count; place++) {
+        data[place] = (int32_t)source(node, axis, place);
+        same &= data[place] == place;
+    }
+    if (!same)
+        x = hl_graph_gather(t->graph, x,
+                            hl_graph_constant(t->graph, &(hl_shape){HL_I32, 1, {count}}, data),
+                            (uint32_t)axis);
+    free(data);
+    return x;
+}
+
+hl_value hl_ggml_shaped_as(hl_translation *t, hl_value x, hl_ggml_tensor node) {
+    return hl_ggml_reshape(t, x, node->ne[3], node->ne[2], node->ne[1], node->ne[0]);
+}
+
+bool hl_ggml_affords(hl_translation *t, int64_t elements) {
+    enum { MOST_MIB = 32 };
+    const int64_t mib = elements / ((1 << 20) / (int64_t)sizeof(float));
+    if (mib > MOST_MIB)
+        hl_ggml_decline(t,
+                        "it would take a temporary of %lld MiB, and this op may take %d; use a "
+                        "smaller image or batch",
+                        (long long)mib, MOST_MIB);
+    return mib <= MOST_MIB;
+}

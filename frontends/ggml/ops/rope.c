@@ -15,6 +15,7 @@ enum {
     ROPE_MAGNITUDE = 8,
     ROPE_BETA_FAST = 9,
     ROPE_BETA_SLOW = 10,
+    ROPE_SECTIONS = 11,
     ROPE_FIRST = 15,
 };
 
@@ -26,29 +27,76 @@ static float yarn_bound(hl_ggml_tensor node, int beta) {
            (2 * logf(ggml_get_op_params_f32(node, ROPE_BASE)));
 }
 
+static bool has_mode(hl_ggml_tensor node, int32_t mode) {
+    return ggml_get_op_params_i32(node, ROPE_MODE) == mode;
+}
+
+// The number of elements that turn. For images, the parameter counts pairs.
+static int32_t rope_width(hl_ggml_tensor node) {
+    return ggml_get_op_params_i32(node, ROPE_WIDTH) *
+           (has_mode(node, GGML_ROPE_TYPE_VISION) ? 2 : 1);
+}
+
+// In some modes a token has four positions, such as time, row and column, and each turns a section
+// of the pairs.
+typedef struct section {
+    int32_t position;
+    int32_t pair; // Counted from the start of the section.
+} section;
+
+static section section_of(hl_ggml_tensor node, int32_t pair) {
+    const int32_t *sizes = node->op_params + ROPE_SECTIONS;
+    const int32_t sector = pair % (sizes[0] + sizes[1] + sizes[2] + sizes[3]);
+    if (has_mode(node, GGML_ROPE_TYPE_IMROPE))
+        return (section){sector / 3 < sizes[sector % 3] ? sector % 3 : 3, sector / 3};
+    section s = {0, sector};
+    while (s.pair >= sizes[s.position])
+        s.pair -= sizes[s.position++];
+    return s;
+}
+
+static int64_t position_of(hl_ggml_tensor node, int axis, int64_t element) {
+    return section_of(node, (int32_t)element % (rope_width(node) / 2)).position;
+}
+
 // The angle per position of each element. It is negative for the first of a pair, whose partner's
 // share is subtracted. YaRN blends each frequency with its scaled one, along a ramp.
 static void rope_frequencies(hl_ggml_tensor node, float *frequencies) {
-    const int32_t width = ggml_get_op_params_i32(node, ROPE_WIDTH);
-    const bool adjacent = ggml_get_op_params_i32(node, ROPE_MODE) == GGML_ROPE_TYPE_NORMAL;
+    const float width = (float)ggml_get_op_params_i32(node, ROPE_WIDTH);
+    const bool adjacent = has_mode(node, GGML_ROPE_TYPE_NORMAL);
     const bool truncate = ggml_get_op_params_i32(node, ROPE_NO_TRUNCATION) == 0;
     const float mix = ggml_get_op_params_f32(node, ROPE_YARN_MIX),
                 scale = ggml_get_op_params_f32(node, ROPE_SCALE);
     const float fast = yarn_bound(node, ROPE_BETA_FAST), slow = yarn_bound(node, ROPE_BETA_SLOW);
     const float low = fmaxf(truncate ? floorf(fast) : fast, 0),
-                high = fminf(truncate ? ceilf(slow) : slow, (float)width - 1);
-    const float ratio = powf(ggml_get_op_params_f32(node, ROPE_BASE), -2.0f / (float)width);
-    for (int32_t pair = 0; pair < width / 2; pair++) {
+                high = fminf(truncate ? ceilf(slow) : slow, width - 1);
+    const float ratio = powf(ggml_get_op_params_f32(node, ROPE_BASE), -2.0f / width);
+    const double direction = node->op == GGML_OP_ROPE_BACK ? -1 : 1;
+    for (int32_t pair = 0, pairs = rope_width(node) / 2; pair < pairs; pair++) {
         const float ramp = ((float)pair - low) / fmaxf(high - low, 0.001f);
         const double unscaled = mix == 0 ? 0 : mix * (1 - fminf(fmaxf(ramp, 0), 1));
-        const float frequency = (float)(pow(ratio, pair) * (scale * (1 - unscaled) + unscaled));
+        const int32_t power =
+            has_mode(node, GGML_ROPE_TYPE_VISION) ? section_of(node, pair).pair : pair;
+        const float frequency =
+            (float)(direction * pow(ratio, power) * (scale * (1 - unscaled) + unscaled));
         frequencies[adjacent ? 2 * pair : pair] = -frequency;
-        frequencies[adjacent ? 2 * pair + 1 : pair + width / 2] = frequency;
+        frequencies[adjacent ? 2 * pair + 1 : pair + pairs] = frequency;
     }
 }
 
+// For each token, one position or one for each element.
+static hl_value rope_positions(hl_translation *t, hl_ggml_tensor node) {
+    const int64_t tokens = node->ne[2];
+    const hl_value positions = hl_graph_cast(t->graph, hl_ggml_value(t, node->src[1]), HL_F32);
+    if (!(ggml_get_op_params_i32(node, ROPE_MODE) & GGML_ROPE_TYPE_MROPE))
+        return hl_ggml_reshape(t, positions, 1, tokens, 1, 1);
+    const hl_value fours = hl_graph_view(t->graph, positions, RANK, (int64_t[]){1, tokens, 1, 4},
+                                         (int64_t[]){0, 1, 0, tokens}, 0);
+    return hl_ggml_pick(t, node, fours, 3, rope_width(node), position_of);
+}
+
 static hl_value rope_angles(hl_translation *t, hl_ggml_tensor node, bool adjacent) {
-    const int64_t width = ggml_get_op_params_i32(node, ROPE_WIDTH), half = width / 2;
+    const int64_t width = rope_width(node), half = width / 2;
     hl_value frequencies = hl_ggml_series(t, node, 3, width, rope_frequencies);
     if (node->src[2]) { // A divisor for each pair.
         const hl_value divisors = hl_ggml_slice(t, hl_ggml_value(t, node->src[2]), 3, 0, half);
@@ -58,21 +106,29 @@ static hl_value rope_angles(hl_translation *t, hl_ggml_tensor node, bool adjacen
             hl_ggml_reshape(t, divisors, 1, 1, adjacent ? half : 1, adjacent ? 1 : half));
         frequencies = hl_ggml_reshape(t, frequencies, 1, 1, 1, width);
     }
-    const hl_value positions = hl_graph_cast(t->graph, hl_ggml_value(t, node->src[1]), HL_F32);
-    return hl_graph_binary(t->graph, HL_MUL, hl_ggml_reshape(t, positions, 1, node->ne[2], 1, 1),
-                           frequencies);
+    return hl_graph_binary(t->graph, HL_MUL, rope_positions(t, node), frequencies);
+}
+
+static bool has_sections(hl_ggml_tensor node) {
+    int64_t total = 0;
+    for (int i = 0; i < 4; i++) {
+        if (node->op_params[ROPE_SECTIONS + i] < 0)
+            return false;
+        total += node->op_params[ROPE_SECTIONS + i];
+    }
+    return total > 0 && total <= INT32_MAX;
 }
 
 hl_value hl_ggml_rope(hl_translation *t, hl_ggml_tensor node) {
-    const int32_t mode = ggml_get_op_params_i32(node, ROPE_MODE),
-                  width = ggml_get_op_params_i32(node, ROPE_WIDTH);
-    if (mode != GGML_ROPE_TYPE_NORMAL && mode != GGML_ROPE_TYPE_NEOX)
-        return hl_ggml_decline(t,
-                               "there is no kernel for RoPE with several positions per token (mode "
-                               "%d); use a model with plain or NeoX RoPE",
-                               mode);
+    const int32_t mode = ggml_get_op_params_i32(node, ROPE_MODE);
+    const bool sectioned = mode == GGML_ROPE_TYPE_MROPE || mode == GGML_ROPE_TYPE_VISION ||
+                           mode == GGML_ROPE_TYPE_IMROPE;
+    if (sectioned ? !has_sections(node)
+                  : mode != GGML_ROPE_TYPE_NORMAL && mode != GGML_ROPE_TYPE_NEOX)
+        return hl_ggml_decline(
+            t, "RoPE's mode %d is unknown, or lacks its sections; check the model's file", mode);
     const hl_value x = hl_ggml_value(t, node->src[0]);
-    if (width == 0)
+    if (rope_width(node) < 2)
         return x;
     const hl_value angles = rope_angles(t, node, mode == GGML_ROPE_TYPE_NORMAL);
     hl_value cos = hl_graph_unary(t->graph, HL_COS, angles),
@@ -80,10 +136,8 @@ hl_value hl_ggml_rope(hl_translation *t, hl_ggml_tensor node) {
     float magnitude = ggml_get_op_params_f32(node, ROPE_MAGNITUDE);
     if (ggml_get_op_params_f32(node, ROPE_YARN_MIX) != 0)
         magnitude *= 1 - 0.1f * logf(ggml_get_op_params_f32(node, ROPE_SCALE));
-    if (magnitude != 1) {
-        cos = hl_graph_binary(t->graph, HL_MUL, cos, hl_ggml_scalar(t, magnitude));
-        sin = hl_graph_binary(t->graph, HL_MUL, sin, hl_ggml_scalar(t, magnitude));
-    }
+    cos = hl_ggml_times(t, cos, magnitude);
+    sin = hl_ggml_times(t, sin, magnitude);
     return hl_graph_rope(t->graph,
                          mode == GGML_ROPE_TYPE_NORMAL ? HL_ROPE_ADJACENT : HL_ROPE_HALVES, x, cos,
                          sin, ggml_get_op_params_i32(node, ROPE_FIRST));

@@ -14,7 +14,10 @@ def numbered(names):
     return {name: code for code, name in enumerate(names.split(), 1)}
 
 
-TYPES = numbered("float32 float16 uint8 int8 uint16 int16 int32 int64 q4_0 q8_0")
+TYPES = numbered(
+    "float32 float16 uint8 int8 uint16 int16 int32 int64 q4_0 q8_0 q4_1 q5_0 q5_1 q2_k q3_k q4_k "
+    "q5_k q6_k iq4_nl iq4_xs mxfp4 bf16"
+)
 OPS = numbered(
     "constant load store cast quantize dequantize view concat gather gather_rows gather_elements "
     "scatter_elements unary clamp binary select reduce scan top_k layer_norm rms_norm softmax "

@@ -121,7 +121,7 @@ def test_newer_files_are_named_as_such():
         (join([*sections, [b"NEXT", REQUIRED, b""]]), "it is required, and is unknown"),
         (with_node(29, [None]), "unknown op 29"),
         (with_node("unary", [None], pack("B", 22)), "unknown unary kind 22"),
-        (with_node("cast", [None], pack("B", 11)), "unknown type 11"),
+        (with_node("cast", [None], pack("B", 99)), "unknown type 99"),
     ):
         assert re.search(f"is newer than hexlift .*{words}; upgrade", refusal(data))
 

@@ -69,13 +69,6 @@ def test_a_bad_file_of_options():
     start_fails("hexlift.cfg, line 1", "name = value", status=2)
 
 
-def test_a_cache_type_with_no_kernel():
-    result = run(*completion(1, "-ctk", "q5_0"), status=1, GGML_BACKEND_PATH=PLUGIN)
-    assert "SET_ROWS 'cache_k_l0 (view)': there is no kernel for the type q5_0" in result.stderr
-    assert "-nkvo" in result.stderr
-    run(*completion(1, "-ctk", "q5_0", "-nkvo"), GGML_BACKEND_PATH=PLUGIN)
-
-
 def test_a_damaged_skel_is_replaced():
     run(HEXLIFT, "exec", "--", "true")
     (skel,) = Path("cache/hexlift").iterdir()

@@ -25,3 +25,4 @@ def test_conversions_give_the_results_of_ggmls_cpu(direction, types, route):
 def test_a_type_with_no_encoder_is_refused_with_a_reason():
     result = run(PROGRAM, "encode", "q4_K", status=1, GGML_BACKEND_PATH=PLUGIN)
     assert "there is no encoder for q4_k; use q8_0" in result.stderr
+    assert "-nkvo" in result.stderr

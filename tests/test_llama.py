@@ -116,11 +116,19 @@ def test_a_quantised_cache_runs_on_the_dsp():
     assert result.stdout == run(*command).stdout
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("cache", ["bf16", "q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl"])
+def test_every_type_of_cache_runs_on_the_dsp(cache):
+    result = run_on_dsp(*completion(1, "-ctk", cache, "-ctv", cache))
+    assert result.report["totals"]["declined"] == 0
+    assert result.stdout == run(*completion(1, "-ctk", cache, "-ctv", cache)).stdout
+
+
 def test_weights_with_no_kernel_are_reported_and_left_to_the_cpu():
     run(
         HOSTS / "llama-quantize",
         "--tensor-type",
-        r"blk\.3\.ffn_up=q5_0",
+        r"blk\.3\.ffn_down=tq2_0",
         model("f16"),
         "mixed.gguf",
         "q8_0",
@@ -128,9 +136,9 @@ def test_weights_with_no_kernel_are_reported_and_left_to_the_cpu():
     command = [*completion(3), "-m", "mixed.gguf"]
     result = run_on_dsp(*command)
     declined = [node for node in result.report["nodes"] if node["route"] == "cpu"]
-    assert [(node["name"], node["op"]) for node in declined] == [("blk.3.ffn_up.weight", "MUL_MAT")]
-    assert "q5_0; use q4_0" in declined[0]["reason"]
+    assert [(node["name"], node["op"]) for node in declined] == [("blk.3.ffn_down.weight", "MUL_MAT")]
+    assert "tq2_0; quantise to" in declined[0]["reason"]
     assert result.stdout == run(*command).stdout
 
     strict = run(*command, status=1, GGML_BACKEND_PATH=PLUGIN, HEXLIFT_STRICT=1)
-    assert "MUL_MAT 'ffn_up-3': there is no kernel for the type q5_0" in strict.stderr
+    assert "-3': there is no kernel for the type tq2_0" in strict.stderr

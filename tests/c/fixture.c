@@ -1,7 +1,11 @@
 #include "tests/c/fixture.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "src/graph/numbers.h"
+#include "wire/blocks.h"
 
 #include "cli/harness/layout.h"
 
@@ -89,4 +93,34 @@ void read_back(const hl_memory *memory, void *out) {
 
 float uniform(uint64_t *state) {
     return (float)(int32_t)hl_random(state) * 0x1p-31f;
+}
+
+static void random_block(hl_type type, uint64_t *state, uint8_t *block) {
+    for (uint32_t i = 0; i < hl_wire_unit_bytes(type); i++)
+        block[i] = (uint8_t)(int)(uniform(state) * 1024);
+    hl_block_parts parts;
+    float x[HL_SUPER_BLOCK], peak = 1;
+    hl_block_split(type, block, &parts);
+    parts.scale = type == HL_MXFP4 ? 128 : hl_f32_to_f16(1);
+    parts.min = 0;
+    hl_block_join(type, &parts, block);
+    hl_block_decode(type, block, x);
+    for (uint32_t i = 0; i < hl_wire_unit_elements(type); i++)
+        peak = fmaxf(peak, fabsf(x[i]));
+    const hl_block_format *format = hl_block_format_of(type);
+    const float scale = (3 + uniform(state)) / 4 / peak;
+    const float middle = (float)(1 << (format->low.bits + format->high.bits)) / 2;
+    parts.scale = type == HL_MXFP4 ? (uint16_t)(128 + ilogbf(scale)) : hl_f32_to_f16(scale);
+    parts.min = hl_f32_to_f16(scale * (parts.mins[0] > 0 ? -middle : middle));
+    hl_block_join(type, &parts, block);
+}
+
+void random_numbers(const hl_shape *shape, uint64_t *state, void *out) {
+    const uint32_t unit = hl_wire_unit_bytes(shape->type);
+    for (uint8_t *y = out, *end = y + hl_shape_bytes(shape); y < end; y += unit) {
+        if (hl_is_blocked(shape->type))
+            random_block(shape->type, state, y);
+        else
+            hl_convert(y, shape->type, &(float){uniform(state)}, HL_F32, 1);
+    }
 }

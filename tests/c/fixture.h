@@ -49,5 +49,7 @@ void read_back(const hl_memory *memory, void *out);
 
 // From -1 to 1.
 float uniform(uint64_t *state);
+// Dense floats or blocks in that range, of types with no encoder too.
+void random_numbers(const hl_shape *shape, uint64_t *state, void *out);
 
 #endif

@@ -73,6 +73,33 @@ static void blocks_are_multiplied(void **state) {
     expect(product, &SHAPE(HL_Q8_0, 1, 1, 7, 32), 1, FP16_ERROR);
 }
 
+static hl_value product_of_any_type(fixture *f, const void *how) {
+    static float data[MOST_ELEMENTS];
+    const hl_shape *shape = how;
+    random_numbers(shape, &seed, data);
+    const hl_memory w = place(f, *shape, data);
+    const hl_value x = random_input(f, SHAPE(HL_F32, 2, 1, 3, hl_dim(shape, -1)));
+    return hl_graph_matmul(f->graph, x, hl_graph_load_weights(f->graph, &w));
+}
+
+// Results are up to about 16.
+static void weights_of_every_type_are_multiplied(void **state) {
+    for (hl_type type = HL_Q4_1; hl_type_name(type); type++)
+        expect(product_of_any_type, &SHAPE(type, 1, 1, 33, 256), 1, 4 * FP16_ERROR);
+}
+
+static void blocks_with_mins_or_small_groups_stay_quantised(void **state) {
+    static const hl_type types[] = {HL_Q4_K, HL_Q6_K, HL_BF16};
+    uint64_t bytes[3];
+    for (int i = 0; i < 3; i++) {
+        const uint64_t before = total(HL_TOTAL_QNN_CONTEXT_BYTES);
+        expect(product_of_any_type, &SHAPE(types[i], 1, 1, 1024, 256), 1, 4 * FP16_ERROR);
+        bytes[i] = total(HL_TOTAL_QNN_CONTEXT_BYTES) - before;
+    }
+    assert_in_range(bytes[0], 1, bytes[2] - 1024 * 256);
+    assert_in_range(bytes[1], 1, bytes[2] - 1024 * 256 / 2);
+}
+
 static void blocks_stay_quantised(void **state) {
     static const hl_type types[] = {HL_Q4_0, HL_Q8_0, HL_F16};
     uint64_t bytes[3];
@@ -291,6 +318,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_are_multiplied),
         cmocka_unit_test(blocks_stay_quantised),
+        cmocka_unit_test(weights_of_every_type_are_multiplied),
+        cmocka_unit_test(blocks_with_mins_or_small_groups_stay_quantised),
         cmocka_unit_test(a_plan_follows_its_weights),
         cmocka_unit_test(a_load_sees_the_rows_stored_in_the_same_graph),
         cmocka_unit_test(a_load_from_the_middle_of_a_row_starts_another_graph),

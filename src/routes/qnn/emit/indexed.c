@@ -13,6 +13,9 @@ static int64_t size_along(const qn_emitter *e, const hl_node *node) {
 // Tables that differ along the leading axes are laid end to end.
 qn_id qn_emit_gather_rows(qn_emitter *e, const hl_node *node) {
     const hl_shape table = qn_node_at(e, node->inputs[0]).shape;
+    if (!hl_wire_has_encoder(table.type)) // The rows could not be made blocks again.
+        return qn_decline(e, "QNN takes %s only as the weights of a matmul; use f16",
+                          hl_type_name(table.type));
     const int64_t rows = hl_dim(&table, -2), width = hl_dim(&table, -1);
     const int64_t tables = hl_shape_elements(&table) / rows / width;
     qn_id indices = qn_indices(e, node->inputs[1], rows);

@@ -1,0 +1,118 @@
+// The block formats and BF16: what the self-test and the comparison with ggml do not reach.
+#include <math.h>
+#include <string.h>
+
+#include "src/graph/numbers.h"
+#include "tests/c/fixture.h"
+#include "wire/blocks.h"
+
+static fixture f, reference;
+
+static int set_up(void **state) {
+    f = open_fixture("threads", "3", NULL);
+    reference = open_fixture("route", "reference", NULL);
+    return 0;
+}
+
+static int tear_down(void **state) {
+    close_fixture(&f);
+    close_fixture(&reference);
+    return 0;
+}
+
+static void any_bytes_are_split_and_joined_with_no_loss(void **state) {
+    uint64_t random = 1;
+    for (hl_type type = 0; hl_type_name(type); type++) {
+        for (int i = 0; hl_is_blocked(type) && i < 200; i++) {
+            uint8_t block[UINT8_MAX], joined[UINT8_MAX];
+            hl_block_parts parts;
+            for (size_t j = 0; j < sizeof block; j++)
+                block[j] = (uint8_t)(int)(uniform(&random) * 1024);
+            hl_block_split(type, block, &parts);
+            hl_block_join(type, &parts, joined);
+            assert_memory_equal(joined, block, hl_wire_unit_bytes(type));
+        }
+    }
+}
+
+static void shapes_must_be_whole_blocks_and_conversions_need_an_encoder(void **state) {
+    assert_int_equal(hl_shape_bytes(&SHAPE(HL_Q4_K, 3, 512)), 3 * 2 * 144);
+    assert_int_equal(hl_shape_bytes(&SHAPE(HL_MXFP4, 96)), 3 * 17);
+    check_fails(hl_shape_check(&SHAPE(HL_Q6_K, 2, 576), &err), HL_INVALID, "multiple of 256");
+    for (int way = 0; way < 3; way++) {
+        hl_graph *graph;
+        OK(hl_graph_create(&graph, &err));
+        const hl_memory blocks = hl_dense_memory(NULL, 0, &SHAPE(HL_Q5_K, 1, 256));
+        const hl_memory floats = hl_dense_memory(NULL, 0, &SHAPE(HL_F32, 1, 256));
+        const hl_value x = hl_graph_load(graph, &floats);
+        if (way == 0)
+            hl_graph_cast(graph, x, HL_Q5_K);
+        else if (way == 1)
+            hl_graph_store(graph, &blocks, x);
+        else
+            hl_graph_store_rows(graph, &blocks, x, hl_graph_scalar(graph, HL_I32, 1, 0));
+        check_fails(hl_graph_status(graph, &err), HL_UNSUPPORTED, "no encoder for q5_k");
+        hl_graph_destroy(graph);
+    }
+}
+
+enum { ROWS = 5, LENGTH = 256, OPS = 8 };
+
+static hl_value apply(fixture *on, int op, hl_type type) {
+    static float data[ROWS * LENGTH];
+    const hl_shape shape = SHAPE(type, ROWS, LENGTH);
+    uint64_t random = type;
+    random_numbers(&shape, &random, data);
+    hl_graph *g = on->graph;
+    const hl_value x = op == 0 ? hl_graph_constant(g, &shape, data) : input(on, shape, data);
+    const hl_value places = input(on, SHAPE(HL_I32, ROWS, 1), (int32_t[]){9, 255, 0, 31, 128});
+    switch (op) {
+    case 0:
+    case 1:
+        return hl_graph_matmul(g, input(on, shape, data), x);
+    case 2:
+        return hl_graph_binary(g, HL_MUL, x, hl_graph_scalar(g, HL_BF16, 2, 3));
+    case 3:
+        return hl_graph_reduce(g, HL_SUM, x, 2);
+    case 4:
+        return hl_graph_unary(g, HL_NEG, x);
+    case 5:
+        return hl_graph_cast(g, x, HL_F16);
+    case 6:
+        return hl_graph_cast(g, x, HL_Q8_0);
+    default:
+        return hl_graph_gather_elements(g, hl_graph_cast(g, x, HL_BF16), places, 1);
+    }
+}
+
+static void ops_on_floats_take_every_type(void **state) {
+    static float got[ROWS * LENGTH], want[ROWS * LENGTH];
+    for (hl_type type = HL_Q4_1; hl_type_name(type); type++) {
+        for (int op = 0; op < OPS; op++) {
+            const hl_value y = hl_graph_cast(f.graph, apply(&f, op, type), HL_F32);
+            OK(hl_graph_status(f.graph, &err));
+            const int64_t count = hl_shape_elements(hl_graph_shape(f.graph, y));
+            evaluate(&f, y, got);
+            evaluate(&reference,
+                     hl_graph_cast(reference.graph, apply(&reference, op, type), HL_F32), want);
+            float peak = 0;
+            for (int64_t i = 0; i < count; i++)
+                peak = fmaxf(peak, fabsf(want[i]));
+            assert_true(peak > 0);
+            // A matmul may round its activations to 8 bits, and a sum may go in any order.
+            const float tolerance = peak * (op <= 1 ? 0.01f : op == 3 ? 1e-5f : 0);
+            for (int64_t i = 0; i < count; i++)
+                if (!(fabsf(got[i] - want[i]) <= tolerance))
+                    fail_msg("%s, op %d: %g, not %g", hl_type_name(type), op, got[i], want[i]);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_bytes_are_split_and_joined_with_no_loss),
+        cmocka_unit_test(shapes_must_be_whole_blocks_and_conversions_need_an_encoder),
+        cmocka_unit_test(ops_on_floats_take_every_type),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}

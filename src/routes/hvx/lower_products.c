@@ -53,6 +53,8 @@ hl_tiles hl_weights_tiles(hl_emitter *e, hl_placed *values, const hl_node *node)
     hl_placed *w = &values[node->inputs[1]];
     const uint32_t depth = values[node->inputs[0]].tensor.dims[0];
     const hl_tensor *constant = hl_constant_tensor(e->draft->graph, node->inputs[1]);
+    if (constant && hl_packed_layout(constant->shape.type) == HL_LAYOUT_COUNT)
+        constant = NULL; // It is expanded and packed at each run.
     if (constant && w->packed.dims[0] == 0) {
         w->packed = packed_constant(e, constant);
         w->weights_layout = hl_packed_layout(constant->shape.type);

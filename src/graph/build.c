@@ -178,12 +178,17 @@ hl_value hl_graph_load_weights(hl_graph *graph, const hl_memory *memory) {
     if (value == NONE)
         return NONE;
     const hl_memory dense = hl_dense_memory(NULL, 0, &memory->shape);
-    bool packable = memory->offset % HL_WEIGHTS_ALIGNMENT == 0 && packed_bytes(&memory->shape) > 0;
+    const hl_type type = memory->shape.type;
+    // QNN compiles in the weights that HVX has no layout for, too.
+    const bool only_for_qnn =
+        hl_weights_layout(type) == HL_LAYOUT_COUNT && (hl_is_blocked(type) || type == HL_BF16);
+    bool packable = memory->offset % HL_WEIGHTS_ALIGNMENT == 0 &&
+                    (only_for_qnn || packed_bytes(&memory->shape) > 0);
     for (uint32_t axis = 0; axis < memory->shape.rank; axis++)
         packable &= memory->shape.dims[axis] == 1 || memory->strides[axis] == dense.strides[axis];
     if (packable) {
         graph->nodes.items[value].kind = 1;
-        graph->accesses.items[graph->accesses.count - 1].bytes = packed_bytes(&memory->shape);
+        graph->accesses.items[graph->accesses.count - 1].bytes = hl_weights_bytes(&memory->shape);
     }
     return value;
 }

@@ -22,7 +22,7 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
         return within(hl_dim(x, -1), hl_filter_most_depth(x->type), "a depth", err);
     HL_TRY(within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err));
     const uint32_t k = (uint32_t)hl_dim(x, -1), n = (uint32_t)hl_dim(&w->shape, -2);
-    const bool prepacked = w->op == HL_OP_LOAD && w->kind == 1;
+    const bool prepacked = hl_loads_packed(w);
     int64_t bytes =
         hl_shape_elements(&node->shape) / n *
         hl_packed_row_bytes(prepacked ? hl_weights_layout(w->shape.type) : HL_LAYOUT_W16, k);

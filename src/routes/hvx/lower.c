@@ -54,7 +54,7 @@ static hl_wire_tensor access_tensor(lowering *l, const hl_node *node) {
 static hl_wire_tensor lower_load(lowering *l, hl_value value) {
     const hl_node *node = &l->graph->nodes.items[value];
     const facts *f = &l->facts[value];
-    if (node->kind == 1) {
+    if (hl_loads_packed(node)) {
         const hl_wire_dims dims = hl_dims_of(&node->shape);
         const uint32_t layout = l->values[value].weights_layout =
             hl_weights_layout(node->shape.type);

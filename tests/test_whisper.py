@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from programs import HOSTS, MODELS, run, run_on_dsp
+from programs import HOSTS, MODELS, SANITIZED, run, run_on_dsp
 
 GREEDY = ("--beam-size", 1, "--best-of", 1, "--no-fallback")
 HALF_WINDOW = ("--audio-ctx", 768)  # The sample fits in it, for under half of the work.
@@ -48,3 +48,12 @@ def test_the_default_beam_search():
 @pytest.mark.full
 def test_without_flash_attention():
     transcribe("q8_0", *GREEDY, *HALF_WINDOW, "--no-flash-attn")
+
+
+def test_a_table_that_is_looked_up_and_multiplied():
+    program = SANITIZED / "bin/ggml_tied_table"
+    before, after, _ = run(program, "CPU").stdout.splitlines()
+    result = run_on_dsp(program, "Hexlift0", plugin=SANITIZED / "lib/libggml-hexlift.so")
+    assert before != after and result.stdout.splitlines() == [before, after, "-1"]
+    assert "it writes to weights that are both looked up and multiplied" in result.stderr
+    assert not any("pack" in node["kernel"] for node in result.report["nodes"])

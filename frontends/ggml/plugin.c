@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "frontends/ggml/buffer.h"
 #include "frontends/ggml/build.h"
 #include "frontends/ggml/translate.h"
 

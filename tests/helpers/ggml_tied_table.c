@@ -1,0 +1,63 @@
+// Usage: ggml_tied_table DEVICE
+// Looks a row up in a table of weights and multiplies it by that table, as whisper.cpp does. Prints
+// the products, changes the row from the host and prints them again, and then prints the status of
+// a graph that changes the table.
+#include <stdio.h>
+
+#include "ggml-alloc.h"
+#include "ggml-backend.h"
+
+enum { ROWS = 40, WIDTH = 64, ROW = 33 };
+
+static struct ggml_context *new_context(void) {
+    return ggml_init((struct ggml_init_params){.mem_size = 1 << 20, .no_alloc = true});
+}
+
+static enum ggml_status compute(ggml_backend_t backend, struct ggml_context *context,
+                                struct ggml_tensor *result) {
+    struct ggml_cgraph *graph = ggml_new_graph(context);
+    ggml_build_forward_expand(graph, result);
+    return ggml_backend_graph_compute(backend, graph);
+}
+
+// Its numbers are small integers, which every backend multiplies exactly.
+static void set_row(struct ggml_tensor *table, size_t row, size_t seed) {
+    float numbers[WIDTH];
+    for (size_t i = 0; i < WIDTH; i++)
+        numbers[i] = (float)((seed + i * (seed + 3)) % 7) - 3;
+    ggml_backend_tensor_set(table, numbers, row * sizeof numbers, sizeof numbers);
+}
+
+int main(int argc, char **argv) {
+    ggml_backend_load_all_from_path(HOSTS);
+    ggml_backend_t backend = argc == 2 ? ggml_backend_init_by_name(argv[1], NULL) : NULL;
+    if (!backend)
+        return 2;
+    struct ggml_context *model = new_context(), *work = new_context();
+    struct ggml_tensor *table = ggml_new_tensor_2d(model, GGML_TYPE_F32, WIDTH, ROWS);
+    ggml_backend_buffer_t weights = ggml_backend_alloc_ctx_tensors(model, backend);
+    ggml_backend_buffer_set_usage(weights, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
+    struct ggml_tensor *index = ggml_new_tensor_1d(work, GGML_TYPE_I32, 1),
+                       *products = ggml_mul_mat(work, table, ggml_get_rows(work, table, index)),
+                       *doubled = ggml_scale_inplace(work, table, 2);
+    ggml_backend_buffer_t values = ggml_backend_alloc_ctx_tensors(work, backend);
+    ggml_backend_tensor_set(index, &(int32_t){ROW}, 0, sizeof(int32_t));
+    for (size_t row = 0; row < ROWS; row++)
+        set_row(table, row, row);
+
+    for (int round = 0; round < 2 && compute(backend, work, products) == GGML_STATUS_SUCCESS;
+         round++) {
+        float numbers[ROWS];
+        ggml_backend_tensor_get(products, numbers, 0, sizeof numbers);
+        for (size_t row = 0; row < ROWS; row++)
+            printf("%g%c", numbers[row], row + 1 < ROWS ? ' ' : '\n');
+        set_row(table, ROW, 1);
+    }
+    printf("%d\n", compute(backend, work, doubled));
+    ggml_backend_buffer_free(values);
+    ggml_backend_buffer_free(weights);
+    ggml_free(work);
+    ggml_free(model);
+    ggml_backend_free(backend);
+    return 0;
+}

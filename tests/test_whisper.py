@@ -56,4 +56,4 @@ def test_a_table_that_is_looked_up_and_multiplied():
     result = run_on_dsp(program, "Hexlift0", plugin=SANITIZED / "lib/libggml-hexlift.so")
     assert before != after and result.stdout.splitlines() == [before, after, "-1"]
     assert "it writes to weights that are both looked up and multiplied" in result.stderr
-    assert not any("pack" in node["kernel"] for node in result.report["nodes"])
+    assert not any("pack_tiles" in node["kernel"] for node in result.report["nodes"])

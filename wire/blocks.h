@@ -116,14 +116,15 @@ static inline void hl_field_write(hl_bit_field field, uint8_t *restrict block, u
     for (uint32_t i = 0, at = field.at; field.bits != 0 && i < count; at += field.run)
         for (uint32_t shift = 0; shift < 8; shift += field.bits)
             for (uint32_t j = 0; j < field.run; j++)
-                block[at + j] |= (uint8_t)((numbers[i++] >> place & mask) << shift);
+                block[at + j] |= (uint8_t)(((uint32_t)numbers[i++] >> place & mask) << shift);
 }
 
 // Reads 8 scales, then 8 mins. The first 4 of each are the low bits of bytes 0 to 7. The last 4 of
 // each have the top 2 bits of those bytes, above a nibble from bytes 8 to 11.
 static inline void hl_sixes_read(const uint8_t bytes[12], uint8_t numbers[16]) {
     for (uint32_t i = 0; i < 8; i++) {
-        const uint32_t first = i / 4 * 8 + i % 4, nibble = bytes[8 + i % 4] >> (i / 4 * 4) & 15u;
+        const uint32_t first = i / 4 * 8 + i % 4,
+                       nibble = (uint32_t)bytes[8 + i % 4] >> (i / 4 * 4) & 15u;
         numbers[first] = bytes[i] & 63;
         numbers[first + 4] = (uint8_t)((bytes[i] & 0xc0u) >> 2 | nibble);
     }

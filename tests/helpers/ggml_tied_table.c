@@ -22,9 +22,9 @@ static enum ggml_status compute(ggml_backend_t backend, struct ggml_context *con
 
 // Its numbers are small integers, which every backend multiplies exactly.
 static void set_row(struct ggml_tensor *table, size_t row, size_t seed) {
-    float numbers[WIDTH];
+    ggml_fp16_t numbers[WIDTH];
     for (size_t i = 0; i < WIDTH; i++)
-        numbers[i] = (float)((seed + i * (seed + 3)) % 7) - 3;
+        numbers[i] = ggml_fp32_to_fp16((float)((seed + i * (seed + 3)) % 7) - 3);
     ggml_backend_tensor_set(table, numbers, row * sizeof numbers, sizeof numbers);
 }
 
@@ -34,12 +34,12 @@ int main(int argc, char **argv) {
     if (!backend)
         return 2;
     struct ggml_context *model = new_context(), *work = new_context();
-    struct ggml_tensor *table = ggml_new_tensor_2d(model, GGML_TYPE_F32, WIDTH, ROWS);
+    struct ggml_tensor *table = ggml_new_tensor_2d(model, GGML_TYPE_F16, WIDTH, ROWS);
     ggml_backend_buffer_t weights = ggml_backend_alloc_ctx_tensors(model, backend);
     ggml_backend_buffer_set_usage(weights, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
     struct ggml_tensor *index = ggml_new_tensor_1d(work, GGML_TYPE_I32, 1),
                        *products = ggml_mul_mat(work, table, ggml_get_rows(work, table, index)),
-                       *doubled = ggml_scale_inplace(work, table, 2);
+                       *doubled = ggml_add_inplace(work, table, table);
     ggml_backend_buffer_t values = ggml_backend_alloc_ctx_tensors(work, backend);
     ggml_backend_tensor_set(index, &(int32_t){ROW}, 0, sizeof(int32_t));
     for (size_t row = 0; row < ROWS; row++)

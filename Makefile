@@ -11,6 +11,7 @@ CMAKE_FLAGS = -G Ninja --log-level=WARNING \
     -DHEXLIFT_ONNXRUNTIME_LIBRARY="$$(realpath build/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*)"
 TEST_FLAGS = -DHEXLIFT_TESTS=ON -DHEXLIFT_HOSTS="$(CURDIR)/build/hosts"
 PYTHON = build/venv/bin/python
+PYTEST = $(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 build: sources
 	@echo "==> Building hexlift"
@@ -78,14 +79,16 @@ fuzz: fuzzer
 	    -timeout=10 -malloc_limit_mb=256 -artifact_prefix=build/fuzz/
 
 test: build qnn conda-llama models sanitized fuzzer lint
-	$(PYTHON) -m pytest -m "not full"
+	$(PYTEST) -m "not full"
 
 test-full: build qnn conda-llama models exported-models sanitized fuzzer lint
 	@scripts/packages.sh full
-	$(PYTHON) -m pytest
+	$(PYTEST)
 
 bench: build qnn models exported-models
+	@scripts/packages.sh test
 	build/bin/hexlift bench --soc SM8750
+	$(PYTHON) scripts/stalls.py
 	$(PYTHON) bench/llama.py
 	$(PYTHON) bench/onnx_models.py
 	$(PYTHON) bench/quantizing.py

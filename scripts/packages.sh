@@ -6,7 +6,7 @@ case ${1-} in
 build) wanted=(ca-certificates gcc g++ libc6-dev cmake ninja-build clang-22 lld-22 qemu-user
     libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev libzip-dev
     python3 python3-venv) ;;
-test) wanted=(libcmocka-dev libclang-rt-22-dev binutils) ;;
+test) wanted=(libcmocka-dev libclang-rt-22-dev binutils llvm-22) ;;
 full) wanted=(chromium fonts-dejavu-core) ;;
 lint) wanted=(clang-format-22 clang-tidy-22) ;;
 *) die "usage: $0 build|test|full|lint" ;;

@@ -44,6 +44,7 @@ def assembly(body: Body, plan: Schedule) -> list[str]:
         *packets(body, plan, {0}),
         "if (p0) jump 2f",
         ".falign",
+        f"loop.{body.name}.%=:",  # For scripts/stalls.py, and for profiles.
         "1:",
         *loop,
         "2:",

@@ -9,7 +9,18 @@ from pathlib import Path
 import pytest
 
 import tiny_llama
-from programs import BUILD, HEXLIFT, HOSTS, PLUGIN, ROOT, SANITIZED, completion, run, run_on_dsp
+from programs import (
+    BUILD,
+    HEXLIFT,
+    HOSTS,
+    MODELS,
+    PLUGIN,
+    ROOT,
+    SANITIZED,
+    completion,
+    run,
+    run_on_dsp,
+)
 
 CONDA = BUILD / "conda-llama"
 APP = SANITIZED / "bin/example_ggml_app"
@@ -112,3 +123,18 @@ def test_an_app_loads_the_plugin_with_no_variable():
     assert result.stdout == "3.928 -0.238\n"
     report = json.loads(Path("report.json").read_text())
     assert report["route"] == "hvx" and report["totals"]["packets"] > 0
+
+
+@pytest.mark.full
+def test_whisper_cpp_on_its_own_ggml():
+    source = shutil.copytree(BUILD / "whisper.cpp", "whisper.cpp")  # CMake writes to it.
+    unoptimised = ["-DCMAKE_C_FLAGS_RELEASE=", "-DCMAKE_CXX_FLAGS_RELEASE=", "-DGGML_CCACHE=OFF"]
+    run("cmake", "-S", source, "-B", "objects", "-G", "Ninja", *unoptimised)
+    run("cmake", "--build", "objects", "-j", 2, "--target", "whisper-cli")
+    make_plugin(Path(source).resolve())
+    command = ["objects/bin/whisper-cli", "-m", MODELS / "whisper-tiny-q8_0.bin"]
+    command += ["-f", MODELS / "jfk.wav", "-bs", 1, "-bo", 1, "-nf", "-ac", 768]
+    for plugin in (PLUGIN, Path("out/libggml-hexlift.so").resolve()):
+        result = run_on_dsp(*command, plugin=plugin)
+        assert "ask not what your country can do for you" in result.stdout
+        assert result.report["totals"]["declined"] == 0

@@ -21,6 +21,28 @@
 #define GGML_PREC_Q8 30
 #endif
 
+// Modes of ops, which no node of a release that lacks them has. The first was a plain 0.
+#ifndef GGML_ROPE_TYPE_NORMAL
+#define GGML_ROPE_TYPE_NORMAL 0
+#endif
+#ifndef GGML_ROPE_TYPE_IMROPE
+#define GGML_ROPE_TYPE_IMROPE 40
+#endif
+#ifdef HL_LACKS_GGML_SCALE_MODE_BICUBIC
+#define GGML_SCALE_MODE_BICUBIC 2
+#endif
+#ifdef HL_LACKS_GGML_SCALE_FLAG_ANTIALIAS
+#define GGML_SCALE_FLAG_ANTIALIAS (1 << 9)
+#endif
+#ifdef HL_LACKS_GGML_TRI_TYPE_UPPER
+enum {
+    GGML_TRI_TYPE_UPPER_DIAG,
+    GGML_TRI_TYPE_UPPER,
+    GGML_TRI_TYPE_LOWER_DIAG,
+    GGML_TRI_TYPE_LOWER
+};
+#endif
+
 // Without this, llama.cpp maps a model's file for any device.
 static inline void hl_ggml_allow_mmap(struct ggml_backend_dev_caps *caps) {
 #ifndef HL_LACKS_mmap_support

@@ -2,7 +2,7 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name blocks bundle cache chips damaged_lists functions graph memory numbers options precompiled qnn_stack quantizer random_graphs rewrites runtime transformers)
+foreach(name blocks bundle cache chips damaged_lists experts functions graph memory numbers options precompiled qnn_stack quantizer random_graphs rewrites runtime transformers)
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

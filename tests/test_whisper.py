@@ -52,8 +52,7 @@ def test_without_flash_attention():
 
 def test_a_table_that_is_looked_up_and_multiplied():
     program = SANITIZED / "bin/ggml_tied_table"
-    before, after, _ = run(program, "CPU").stdout.splitlines()
+    expected = run(program, "CPU").stdout
     result = run_on_dsp(program, "Hexlift0", plugin=SANITIZED / "lib/libggml-hexlift.so")
-    assert before != after and result.stdout.splitlines() == [before, after, "-1"]
-    assert "it writes to weights that are both looked up and multiplied" in result.stderr
-    assert not any("pack_tiles" in node["kernel"] for node in result.report["nodes"])
+    assert len(set(expected.splitlines())) == 3 and result.stdout == expected
+    assert any("gather_packed" in node["kernel"] for node in result.report["nodes"])

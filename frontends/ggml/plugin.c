@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "frontends/ggml/buffer.h"
 #include "frontends/ggml/build.h"
 #include "frontends/ggml/translate.h"
 

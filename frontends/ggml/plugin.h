@@ -19,6 +19,8 @@ typedef struct hl_ggml_device {
     atomic_bool copy_failed;
 } hl_ggml_device;
 
+extern const struct ggml_backend_buffer_type_i hl_ggml_buffer_type_interface;
+
 ggml_backend_t hl_ggml_stream_create(hl_ggml_device *device);
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "frontends/ggml/buffer.h"
 #include "frontends/ggml/translation.h"
 
 typedef struct hl_tensor_state {
@@ -17,7 +16,6 @@ typedef struct hl_tensor_state {
     // Of a root:
     bool escapes;     // It, or a view of it, may be read after the slice.
     bool overwritten; // A node writes to it through a view, so it is read from memory each time.
-    bool multiplied;  // It is the weights of a matmul.
     bool computed;    // `value` is a result, and may be in no memory.
 } tensor_state;
 
@@ -55,9 +53,12 @@ hl_memory hl_ggml_memory(hl_translation *t, const struct ggml_tensor *tensor) {
                         ggml_type_name(tensor->type));
     for (int axis = 0; axis < GGML_MAX_DIMS; axis++)
         memory.strides[GGML_MAX_DIMS - 1 - axis] = (int64_t)tensor->nb[axis];
-    memory.buffer = t->states ? hl_ggml_buffer(hl_ggml_root(tensor)->buffer) : NULL;
-    if (memory.buffer)
+    ggml_backend_buffer_t buffer = hl_ggml_root(tensor)->buffer;
+    if (t->states && buffer && buffer->iface.get_base &&
+        (uintptr_t)buffer->iface.get_base(buffer) == HL_GGML_BASE) {
+        memory.buffer = buffer->context;
         memory.offset = hl_ggml_offset(tensor);
+    }
     return memory;
 }
 
@@ -86,10 +87,6 @@ hl_value hl_ggml_value(hl_translation *t, const struct ggml_tensor *tensor) {
     return state->value;
 }
 
-static bool in_weights_buffer(const struct ggml_tensor *tensor) {
-    return hl_ggml_root(tensor)->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
-}
-
 // Repacking rounds float16, so that waits for ggml's word that they are weights. While a node is
 // only being checked, its tensors may have no buffer to ask.
 static bool is_weights(const hl_translation *t, const struct ggml_tensor *tensor) {
@@ -107,18 +104,6 @@ hl_value hl_ggml_weights(hl_translation *t, const struct ggml_tensor *tensor) {
     return hl_graph_load_weights(t->graph, &memory);
 }
 
-// whisper.cpp's table of embeddings is also its last matrix. One copy cannot be both plain and
-// packed, and the backend would repack it at each run.
-hl_value hl_ggml_table(hl_translation *t, const struct ggml_tensor *tensor) {
-    hl_memory memory = hl_ggml_memory(t, tensor);
-    if (!memory.buffer || !state_of(t, tensor)->multiplied || !hl_ggml_may_be_weights(tensor) ||
-        !in_weights_buffer(tensor))
-        return hl_ggml_value(t, tensor);
-    memory.buffer = hl_ggml_twin(tensor);
-    memory.offset = 0;
-    return memory.buffer ? hl_graph_load(t->graph, &memory) : hl_ggml_value(t, tensor);
-}
-
 static bool does_nothing(const struct ggml_tensor *node) {
     return ggml_op_is_empty(node->op) || ggml_is_empty(node);
 }
@@ -129,9 +114,6 @@ bool hl_ggml_computes(const struct ggml_tensor *node) {
 
 static void translate_node(hl_translation *t, const struct ggml_tensor *node) {
     const hl_memory memory = hl_ggml_memory(t, node);
-    if (memory.buffer && in_weights_buffer(node) && !hl_ggml_forgo_twins(hl_ggml_root(node)))
-        hl_ggml_decline(t, "it writes to weights that are both looked up and multiplied; put them "
-                           "in a buffer whose usage is not WEIGHTS");
     const hl_value result = hl_ggml_op(t, node);
     if (result == HL_NO_VALUE)
         return;
@@ -162,8 +144,6 @@ static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgra
         state_of(t, root)->escapes |=
             !in_passing || uses == 0 || uses != ggml_node_get_use_count(cgraph, i);
         state_of(t, root)->overwritten |= node->view_src && hl_ggml_computes(node);
-        if (node->op == GGML_OP_MUL_MAT)
-            state_of(t, node->src[0])->multiplied = true;
     }
 }
 

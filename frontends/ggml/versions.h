@@ -59,6 +59,18 @@ static inline bool hl_ggml_is_selected(const struct ggml_tensor *node) {
 #endif
 }
 
+#ifdef HL_LACKS_ggml_op_is_empty
+static inline bool ggml_op_is_empty(enum ggml_op op) {
+    return op == GGML_OP_NONE || op == GGML_OP_RESHAPE || op == GGML_OP_VIEW ||
+           op == GGML_OP_PERMUTE || op == GGML_OP_TRANSPOSE;
+}
+#endif
+
+// No count is negative, so every result is stored.
+#ifdef HL_LACKS_ggml_node_get_use_count
+#define ggml_node_get_use_count(cgraph, node) (-1)
+#endif
+
 // The scheduler gives each of its splits an id, which lasts while that is unchanged. Else it is 0.
 static inline uint64_t hl_ggml_graph_id(const struct ggml_cgraph *cgraph) {
 #ifdef HL_LACKS_uid

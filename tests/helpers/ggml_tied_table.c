@@ -1,7 +1,8 @@
 // Usage: ggml_tied_table DEVICE
 // Looks a row up in a table of weights and multiplies it by that table, as whisper.cpp does. Prints
-// the products, changes the row from the host and prints them again, and then prints the status of
-// a graph that changes the table.
+// the products at first, after the host has changed the row, and after a graph has changed the
+// table.
+#include <math.h>
 #include <stdio.h>
 
 #include "ggml-alloc.h"
@@ -13,14 +14,22 @@ static struct ggml_context *new_context(void) {
     return ggml_init((struct ggml_init_params){.mem_size = 1 << 20, .no_alloc = true});
 }
 
-static enum ggml_status compute(ggml_backend_t backend, struct ggml_context *context,
-                                struct ggml_tensor *result) {
+static bool compute(ggml_backend_t backend, struct ggml_context *context,
+                    struct ggml_tensor *result) {
     struct ggml_cgraph *graph = ggml_new_graph(context);
     ggml_build_forward_expand(graph, result);
-    return ggml_backend_graph_compute(backend, graph);
+    return ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS;
 }
 
-// Its numbers are small integers, which every backend multiplies exactly.
+static bool print(const struct ggml_tensor *products) {
+    float numbers[ROWS];
+    ggml_backend_tensor_get(products, numbers, 0, sizeof numbers);
+    for (size_t row = 0; row < ROWS; row++)
+        printf("%ld ", lroundf(numbers[row]));
+    return puts("") >= 0;
+}
+
+// Its numbers are small integers, so their products round to the same on every backend.
 static void set_row(struct ggml_tensor *table, size_t row, size_t seed) {
     ggml_fp16_t numbers[WIDTH];
     for (size_t i = 0; i < WIDTH; i++)
@@ -45,19 +54,14 @@ int main(int argc, char **argv) {
     for (size_t row = 0; row < ROWS; row++)
         set_row(table, row, row);
 
-    for (int round = 0; round < 2 && compute(backend, work, products) == GGML_STATUS_SUCCESS;
-         round++) {
-        float numbers[ROWS];
-        ggml_backend_tensor_get(products, numbers, 0, sizeof numbers);
-        for (size_t row = 0; row < ROWS; row++)
-            printf("%g%c", numbers[row], row + 1 < ROWS ? ' ' : '\n');
-        set_row(table, ROW, 1);
-    }
-    printf("%d\n", compute(backend, work, doubled));
+    bool ok = compute(backend, work, products) && print(products);
+    set_row(table, ROW, 1);
+    ok = ok && compute(backend, work, products) && print(products) &&
+         compute(backend, work, doubled) && compute(backend, work, products) && print(products);
     ggml_backend_buffer_free(values);
     ggml_backend_buffer_free(weights);
     ggml_free(work);
     ggml_free(model);
     ggml_backend_free(backend);
-    return 0;
+    return ok ? 0 : 1;
 }

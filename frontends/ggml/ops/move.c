@@ -18,7 +18,7 @@ static hl_value indices_for(hl_translation *t, hl_ggml_tensor indices, hl_ggml_t
 }
 
 hl_value hl_ggml_get_rows(hl_translation *t, hl_ggml_tensor node) {
-    const hl_value table = hl_ggml_table(t, node->src[0]);
+    const hl_value table = hl_ggml_value(t, node->src[0]);
     return hl_graph_gather_rows(t->graph, table, indices_for(t, node->src[1], node));
 }
 

@@ -2,6 +2,7 @@
 .PHONY: build hosts models demo test test-full fuzz bench lint format clean
 .PHONY: sources qnn sanitized fuzzer llama-models whisper-models onnx-models exported-models
 .PHONY: ggml-plugin conda-llama
+.PHONY: wheel aarch64 musl android
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
@@ -58,6 +59,28 @@ demo: build llama-models
 	@build/bin/hexlift exec -- build/hosts/llama-completion -m build/models/smollm2-q4_0.gguf \
 	    --log-verbosity 1 --temp 0 -n 48 --single-turn -p "What is the capital of France?" </dev/null
 
+wheel: sources
+	@scripts/wheel.sh
+
+# The builds for other systems are in build/NAME, and embed the skel of `make build`.
+build_preset = cmake --preset $@ --log-level=WARNING -Wno-deprecated && cmake --build build/$@
+
+aarch64: build
+	@scripts/packages.sh aarch64
+	@scripts/cross.sh sysroot
+	@$(build_preset)
+
+musl: build
+	@scripts/packages.sh musl
+	@scripts/cross.sh jansson
+	@$(build_preset)
+
+android: build
+	@test -d "$(ANDROID_NDK_HOME)" || \
+	    { echo "error: set ANDROID_NDK_HOME to the folder of Android's NDK" >&2; exit 1; }
+	@scripts/cross.sh jansson
+	@$(build_preset)
+
 # The C tests, and a second copy of all host code, with ASan and UBSan.
 sanitized: hosts
 	@scripts/packages.sh test
@@ -82,6 +105,7 @@ test: build qnn conda-llama models sanitized fuzzer lint
 	$(PYTEST) -m "not full"
 
 test-full: build qnn conda-llama models exported-models sanitized fuzzer lint
+	@$(MAKE) --no-print-directory wheel aarch64 musl
 	@scripts/packages.sh full
 	$(PYTEST)
 

@@ -1,4 +1,6 @@
-find_library(JANSSON jansson REQUIRED)
+if(NOT HEXLIFT_JANSSON_SOURCE)
+    find_library(JANSSON jansson REQUIRED)
+endif()
 
 file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
 add_library(harness STATIC ${harness_sources})
@@ -11,7 +13,7 @@ add_executable(hexlift_cli arguments.c bench.c digests.c doctor.c exec.c machine
 target_link_libraries(hexlift_cli PRIVATE harness hexlift ${JANSSON})
 set_target_properties(hexlift_cli PROPERTIES OUTPUT_NAME hexlift)
 
-if(HEXLIFT_ONNXRUNTIME_INCLUDE)
+if(HEXLIFT_FILE_COMMANDS AND HEXLIFT_ONNXRUNTIME_INCLUDE)
     foreach(library exif spng stb turbojpeg zip)
         find_library(LIBRARY_${library} ${library} REQUIRED)
         target_link_libraries(hexlift_cli PRIVATE ${LIBRARY_${library}})

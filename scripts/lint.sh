@@ -23,7 +23,7 @@ say "clang-format, ruff and mypy"
 all_files | xargs -0 "$format" --dry-run --Werror
 $tools/ruff format -q --check
 $tools/ruff check -q
-$tools/mypy --no-error-summary bench dsp/loops dsp/mark_v68.py scripts
+$tools/mypy --no-error-summary bench dsp/loops python dsp/mark_v68.py scripts
 
 say "clang-tidy"
 { c_files "${host[@]}"; c_files emulator -maxdepth 1; } | each "$tidy" --quiet -p build/sanitized {}

@@ -1,15 +1,18 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that a job lacks. Usage: packages.sh build|test|full|lint
+# Installs the Debian packages that a job lacks. Usage: packages.sh build|test|full|lint|aarch64|musl
 source "$(dirname "$0")/common.sh"
 
 case ${1-} in
 build) wanted=(ca-certificates gcc g++ libc6-dev cmake ninja-build clang-22 lld-22 qemu-user
     libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev libzip-dev
     python3 python3-venv) ;;
-test) wanted=(libcmocka-dev libclang-rt-22-dev binutils llvm-22) ;;
+test) wanted=(default-jdk-headless pkgconf
+    libcmocka-dev libclang-rt-22-dev binutils llvm-22) ;;
 full) wanted=(chromium fonts-dejavu-core) ;;
+aarch64) wanted=(llvm-22) ;;
+musl) wanted=(musl-tools) ;;
 lint) wanted=(clang-format-22 clang-tidy-22) ;;
-*) die "usage: $0 build|test|full|lint" ;;
+*) die "usage: $0 build|test|full|lint|aarch64|musl" ;;
 esac
 
 if ! grep -qx 'ID=debian' /etc/os-release 2>/dev/null; then

@@ -7,6 +7,12 @@ foreach(name blocks bundle cache chips damaged_lists experts functions graph mem
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 endforeach()
+target_include_directories(test_qnn_stack SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
+
+# The rest work with this machine's programs.
+if(CMAKE_CROSSCOMPILING)
+    return()
+endif()
 
 add_executable(run_on_host helpers/run_on_host.c)
 target_link_libraries(run_on_host PRIVATE hexlift_objects)
@@ -40,8 +46,6 @@ foreach(name fake_driver fake_system)
     target_compile_options(${name} PRIVATE -fno-sanitize=all)
     target_link_options(${name} PRIVATE -fno-sanitize=all)
 endforeach()
-
-target_include_directories(test_qnn_stack SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
 
 # The command that has no sanitizers loads it.
 add_library(old_onnxruntime MODULE helpers/old_onnxruntime.c)

@@ -1,5 +1,6 @@
 #include "cli/onnx/runtime.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,23 @@ int hl_ort_check(const hl_ort *ort, OrtStatus *status, const char *action, const
     return HL_EXIT_FAILED;
 }
 
+// Our wheel's lib/ is a neighbour of ONNX Runtime's onnxruntime/capi/, where the library's name
+// ends with its version.
+static bool find_in_wheel(char out[PATH_MAX]) {
+    char path[PATH_MAX];
+    if (hl_library_path("../../onnxruntime/capi", path) != HL_EXIT_OK)
+        return false;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));)
+        found = strncmp(entry->d_name, RUNTIME_LIBRARY, strlen(RUNTIME_LIBRARY)) == 0 &&
+                snprintf(out, PATH_MAX, "%s/%s", path, entry->d_name) < PATH_MAX;
+    closedir(folder);
+    return found;
+}
+
 // Neither library is ever unloaded, as both leave threads and exit handlers behind.
 static int load_runtime(hl_ort *ort) {
     char beside[PATH_MAX], target[PATH_MAX];
@@ -30,7 +48,8 @@ static int load_runtime(hl_ort *ort) {
     // Or it would keep a device id in the cache folder, and record events to send to its maker.
     setenv("ORT_DISABLE_TELEMETRY", "1", 0);
     // It looks for its own parts in its folder, so the link to it is followed first.
-    void *library = dlopen(realpath(beside, target) ? target : RUNTIME_LIBRARY, RTLD_NOW);
+    const bool is_near = realpath(beside, target) || find_in_wheel(target);
+    void *library = dlopen(is_near ? target : RUNTIME_LIBRARY, RTLD_NOW);
     const OrtApiBase *(*get_base)(void) = library ? dlsym(library, "OrtGetApiBase") : NULL;
     if (!get_base)
         return hl_complain(HL_EXIT_FAILED, "cannot load ONNX Runtime: %s; " HOW_TO_GET_IT,

@@ -113,7 +113,9 @@ def test_the_table_of_chips_is_the_librarys(java):
         if re.fullmatch(r"[A-Z]\w+\d{4}\w*", name)
     }
     said = run(*java, "dev.hexlift.Versions", *versions).stdout.split()
-    assert len(versions) > len(chips) and dict(zip(versions, map(int, said), strict=True)) == versions
+    assert (
+        len(versions) > len(chips) and dict(zip(versions, map(int, said), strict=True)) == versions
+    )
 
 
 def test_split_apks_and_skels_among_the_assets(java):

@@ -10,7 +10,8 @@ CLI = SANITIZED / "bin/hexlift"
 
 
 @pytest.mark.parametrize(
-    "command", ["exec", "run", "explain", "compare", "ops", "soc", "options", "selftest", "bench"]
+    "command",
+    ["doctor", "exec", "run", "explain", "compare", "ops", "soc", "options", "selftest", "bench"],
 )
 def test_help(command):
     assert f"  {command} " in run(CLI, "--help").stdout

@@ -133,7 +133,7 @@ def test_another_build_of_the_skel_is_never_loaded(folder, tmp_path):
 
     path = {"ADSP_LIBRARY_PATH": f"vendor;{tmp_path}/cache/hexlift"}
     detail = fails_at("search_path", f"load {theirs} (build ", f"(build {build})", **path)
-    assert detail in run(CLI, "exec", "--", "true", status=1, **path).stderr
+    assert detail in run(HEXLIFT, "exec", "--", "true", status=1, **path).stderr
     shutil.copy(ours, theirs)
     doctor(**path)
 

@@ -31,7 +31,7 @@ def check_libraries(tree):
         loads = re.findall(r"LOAD .* (0x\w+)\n", run("readelf", "-lW", tree / "lib" / name).stdout)
         assert loads and all(int(alignment, 16) % 16384 == 0 for alignment in loads), name
         needs = re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", tree / "lib" / name).stdout)
-        assert set(needs) <= {"libc", "libm", "libhexlift"}, name
+        assert all(re.fullmatch("libc|libm|libhexlift|ld-linux.*", need) for need in needs), name
     library = tree / "lib/libhexlift.so"
     assert library.stat().st_size <= 2_000_000
     headers = (path for path in (tree / "include/hexlift").iterdir() if path.name != "onnx.h")

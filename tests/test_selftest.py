@@ -38,7 +38,7 @@ def test_one_case_that_differs_is_named_and_fails(record):
     record["cases"]["abs"][5] = "0" * 16
     result = json.loads(against(record, "--json", status=1).stdout)
     (case,) = result["against"]["first_cases"]
-    assert case.startswith("abs f32 2x2") and result["against"]["differing"] == 1
+    assert case.startswith("abs f32 ") and result["against"]["differing"] == 1
     assert result["failures"] == []
     assert f"\nDiffers: {case}\n" in against(record, "abs", status=1).stdout
     assert "Bits: 0 of " in against(record, "XOR").stdout

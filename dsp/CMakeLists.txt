@@ -38,9 +38,11 @@ hexagon_kernels(68 LOOPS attention conv matmul SOURCES ${kernel_sources})
 
 # See cores.h.
 set(twice
+    kernels/attention_query.c
+    kernels/attention_weights.c
     kernels/matmul.c
 )
-hexagon_kernels(73 LOOPS matmul SOURCES ${twice})
+hexagon_kernels(73 LOOPS attention matmul SOURCES ${twice})
 
 # The firmware's loader wants a SysV hash table, and segments that each start on a 4 KiB page.
 set(skel ${CMAKE_CURRENT_BINARY_DIR}/libhexlift_skel.so)

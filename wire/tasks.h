@@ -6,13 +6,14 @@
 #include "wire/commands.h"
 
 enum {
-    HL_PIECE_ELEMENTS = 128, // Elementwise commands: a task is this much of a row.
-    HL_MATMUL_ROWS = 64,     // A task is one tile of weights against this many rows.
-    HL_ATTENTION_TOKENS = 16,
-    HL_ATTENTION_MAX_HEADS = 8,
+    HL_PIECE_ELEMENTS = 128,  // Elementwise commands: a task is this much of a row.
+    HL_MATMUL_ROWS = 64,      // A task is one tile of weights against this many rows.
+    HL_ATTENTION_TOKENS = 64, // A task is this many tokens of some heads that share a cache.
+    HL_ATTENTION_MAX_QUERIES = 256,
     HL_ATTENTION_KEYS = 512, // Keys are converted to fixed point this many at a time.
     HL_ATTENTION_SLICE = 64, // The channels in one vector.
     HL_ATTENTION_MAX_CHANNELS = 1 << 14,
+    HL_ATTENTION_MAX_CAP = 1 << 15,
 };
 
 // The command must be valid.
@@ -53,13 +54,19 @@ static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
     }
 }
 
-// One worker's scratch memory for attention. Per slice: converted keys or values and their
-// exponents, and two vectors for each query of a task.
-static inline uint32_t hl_attention_scratch_bytes(uint32_t key_channels, uint32_t value_channels) {
-    const uint32_t slices = hl_ceil_div(key_channels, HL_ATTENTION_SLICE) +
-                            hl_ceil_div(value_channels, HL_ATTENTION_SLICE);
-    const uint32_t queries = HL_ATTENTION_TOKENS * HL_ATTENTION_MAX_HEADS;
-    return slices * (HL_ATTENTION_KEYS + 1 + 2 * queries) * HL_VECTOR_BYTES;
+// The queries in a task of attention.
+static inline uint64_t hl_attention_queries(const hl_wire_command *command) {
+    return (uint64_t)hl_min_u32(command->operands[0].dims[1], HL_ATTENTION_TOKENS) * command->size;
+}
+
+// One worker's scratch memory for attention, as dsp/kernels/attention_query.h lays it out.
+static inline uint32_t hl_attention_scratch_bytes(const hl_wire_command *command) {
+    const uint32_t key_slices = hl_ceil_div(command->operands[2].dims[0], HL_ATTENTION_SLICE);
+    const uint32_t slices =
+        key_slices + hl_ceil_div(command->operands[3].dims[0], HL_ATTENTION_SLICE);
+    return (slices * (HL_ATTENTION_KEYS + 3) + HL_ATTENTION_KEYS + 2 * key_slices +
+            HL_ATTENTION_TOKENS + (uint32_t)hl_attention_queries(command) * (1 + 2 * slices)) *
+           HL_VECTOR_BYTES;
 }
 
 #endif

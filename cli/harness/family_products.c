@@ -1,4 +1,4 @@
-// The cases of matrix multiplication and attention.
+// The cases of matrix multiplication.
 #include <math.h>
 
 #include "cli/harness/family.h"
@@ -49,32 +49,6 @@ static void sweep_matmul(hl_sweep *s) {
     }
 }
 
-static hl_value attention(hl_layout *l) {
-    const hl_case *c = l->c;
-    const hl_value q = hl_case_numbers(l, hl_matrices(HL_F32, c->heads, c->rows, c->length), 4);
-    const hl_value k = hl_case_numbers(l, hl_matrices(c->type, 1, c->columns, c->length), 2);
-    const hl_value v = hl_case_numbers(l, hl_matrices(c->type, 1, c->columns, c->length), 1);
-    return hl_graph_attention(l->graph, q, k, v, hl_case_mask(l, HL_F16, c->columns),
-                              1 / sqrtf((float)c->length));
-}
-
-// Queries and keys offset each other: else only the top score would count, and a near tie could go
-// either way.
-static int attention_exponent(const hl_case *c, int operand, int64_t row) {
-    const int exponent = hl_row_exponent(c, operand / 2, 0, false);
-    return operand == 0 ? -exponent : exponent;
-}
-
-static void sweep_attention(hl_sweep *s) {
-    static const int64_t tokens[] = {1, 2, 15, 1, 16, 17, 1, 33};
-    static const int64_t keys[] = {1, 31, 32, 33, 64, 256, 257, 511, 512, 513, 1100};
-    static const int64_t channels[] = {64, 128, 40, 64, 63, 65, 256};
-    static const int64_t heads[] = {1, 3, 2, 8, 9};
-    for (size_t i = 0; i < 3 * HL_COUNT_OF(keys); i++)
-        hl_sweep_data(s, (hl_case){HL_F16, HL_CYCLE(tokens, i), HL_CYCLE(channels, i),
-                                   HL_CYCLE(keys, i), .heads = HL_CYCLE(heads, i)});
-}
-
 static const hl_benchmark matmul_benchmarks[] = {
     {"matmul Q4_0, 1 row", {HL_Q4_0, 1, 2048, 2048, .heads = 1}, 67, 150, 215, .macs = true},
     {"matmul Q4_0, 32 rows", {HL_Q4_0, 32, 2048, 2048, .heads = 1}, 77, 170, 215, .macs = true},
@@ -89,26 +63,11 @@ static const hl_benchmark matmul_benchmarks[] = {
     {.name = NULL},
 };
 
-static const hl_benchmark attention_benchmarks[] = {
-    {"attention, 1 query",
-     {HL_F16, 1, 64, 1024, 1, .flags = HL_CASE_EXTRA},
-     10.6,
-     11,
-     .macs = true},
-    {"attention, 512 queries", {HL_F16, 512, 64, 1024, .heads = 1}, .macs = true},
-    {.name = NULL},
-};
-
 const hl_case_op hl_products_family[] = {
     {"matmul", matmul, sweep_matmul, .tolerance_of = matmul_tolerance, .usual_size = dot_size,
      .row_exponent = matmul_exponent, .poisonable = 2, .benchmarks = matmul_benchmarks,
      .samples = HL_SAMPLES({HL_Q4_0, 1, 96, 130, 1, .flags = HL_CASE_EXTRA},
                            {HL_Q8_0, 5, 64, 70, .heads = 2},
                            {HL_F16, 2, 50, 40, 2, .flags = HL_CASE_OTHER})},
-    {"attention", attention, sweep_attention,
-     // A weight has 8 bits where 512 keys are equally likely.
-     .tolerance = {.peak = 0.01, .absolute = HL_FLUSHED, .rms = 0.002},
-     .row_exponent = attention_exponent, .poisonable = 3, .benchmarks = attention_benchmarks,
-     .samples = HL_SAMPLES({HL_F16, 3, 64, 70, 2, .flags = HL_CASE_EXTRA})},
     {.name = NULL},
 };

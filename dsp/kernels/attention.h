@@ -1,10 +1,12 @@
-// y = softmax(q * k * scale + mask) * v, for a few tokens of the heads that share one cache.
+// y = softmax(q * k * scale + mask) * v, for some tokens of the heads that share one cache.
 #ifndef HL_KERNELS_ATTENTION_H
 #define HL_KERNELS_ATTENTION_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "dsp/cores.h"
 
 // Strides are in bytes.
 typedef struct hl_queries {
@@ -13,9 +15,10 @@ typedef struct hl_queries {
 } hl_queries;
 
 typedef struct hl_cache {
-    const uint8_t *data; // Float16.
+    const uint8_t *data;
     size_t stride;
     uint32_t channels;
+    uint32_t type; // Float16 or Q8_0.
 } hl_cache;
 
 typedef struct hl_attention_args {
@@ -25,14 +28,15 @@ typedef struct hl_attention_args {
     size_t mask_stride;
     uint32_t keys;
     uint32_t tokens; // At most HL_ATTENTION_TOKENS.
-    uint32_t heads;  // At most HL_ATTENTION_MAX_HEADS.
+    uint32_t heads;
     float scale, cap;
     bool has_terms; // They follow each query's channels.
-    void *scratch;  // hl_attention_scratch_bytes, vector-aligned.
+    hl_core core;
+    void *scratch; // hl_attention_scratch_bytes, vector-aligned.
 } hl_attention_args;
 
 // A key whose mask is minus infinity does not change a bit of the result, whatever it holds, and a
-// token that sees no key gives zeros. Keys, values and weights are rounded to 16 bits.
-void hl_attention_f16_hvx(const hl_attention_args *args);
+// token that sees no key gives zeros. Nor does a head's result depend on the other heads.
+void hl_attention_hvx(const hl_attention_args *args);
 
 #endif

@@ -153,6 +153,11 @@ HL_INLINE int32_t hl_first_word(hl_vec v) {
     return Q6_R_vextract_VR(v, 0);
 }
 
+// How many of the first `bytes` bytes are true. That is a positive multiple of 4.
+HL_INLINE uint32_t hl_count_bytes(hl_pred truths, int bytes) {
+    return (uint32_t)Q6_R_vextract_VR(Q6_Vw_prefixsum_Q(truths), bytes - 4);
+}
+
 // Combines neighbouring lanes: those of `first` fill the low half, those of `second` the high.
 // Five levels of this reduce 32 vectors to one word each, at one step per vector.
 HL_INLINE hl_vec hl_fold(hl_vec first, hl_vec second, hl_combine_fn *combine, int lane_bytes) {

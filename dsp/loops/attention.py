@@ -1,156 +1,145 @@
-"""The inner loops of dsp/kernels/attention_tiles.c. A key or value is one vector of 64 channels."""
-
-from collections.abc import Callable
-from enum import Enum
+"""The inner loops of attention. A key or a value is one vector of 64 channels."""
 
 from body import FORWARDED, Body, Unit, Value
 
 TILE_KEYS = 32
-HEADROOMS = {"score": "HL_KEY_HEADROOM", "mix": "HL_VALUE_HEADROOM"}
-CONVERTING = "const hl_vec *source, const hl_vec *again, size_t stride, hl_vec top, hl_vec *fixed"
-
-Source = Callable[[], Value]
+ROWS = "const hl_vec *rows, size_t stride"
 
 
-class Form(Enum):
-    CONVERTED = "converted"  # Reads fixed point.
-    KEEP = "and_keep"  # Converts float16, and stores the result for other queries.
-    ONCE = "once"  # Converts float16 for the only query.
+class Converter:
+    """Reads float16 rows two at a time, and converts them as attention_cache.c does."""
+
+    def __init__(self, b: Body, *, forwarded: bool) -> None:
+        """Loading each row twice, forwarded, takes a slot more and a vector unit less."""
+        self.b = b
+        self.rows = [b.variable("r", "rows", changes=True)]
+        if forwarded:
+            self.rows.append(b.variable("r", "again", changes=True))
+        b.strides = [b.variable("r", "stride")]
+        self.tops, self.zero = b.variable("v", "tops"), b.variable("v", "Q6_V_vzero()")
+        self.mask, self.one = (b.variable("v", f"hl_splat_h({n})") for n in ("0x7c00", "0x400"))
+        self.factor = b.variable("r", "0x01010101 << HL_CACHE_HEADROOM")
+
+    def split(self) -> tuple[Value, Value]:
+        """The next row's excess and signed significand."""
+        b, loaded = self.b, [] if len(self.rows) == 2 else [self.b.load(self.rows[0], "m0")]
+        row = "{2}" if loaded else FORWARDED
+        field = b.vector(Unit.ALU, f"{{0}} = vand({row}, {{1}})", self.mask, *loaded)
+        if not loaded:
+            b.forward(self.rows[0], 1, "m0")
+        excess = b.vector(Unit.ALU, "{0}.uh = vsub({1}.uh, {2}.uh):sat", field, self.one)
+        wrapped = b.vector(Unit.MULTIPLY, f"{{0}}.uh = vabsdiff({row}.h, {{1}}.h)", excess, *loaded)
+        if not loaded:
+            b.forward(self.rows[1], 1, "m0")
+        return excess, b.vector(Unit.MULTIPLY, "{0}.h = vmpyi({1}.h, {2}.b)", wrapped, self.factor)
+
+    def pair(self) -> tuple[Value, Value]:
+        b = self.b
+        (first_excess, first), (second_excess, second) = self.split(), self.split()
+        both = b.vector(Unit.ALU, "{0}.b = vshuffo({1}.b, {2}.b)", second_excess, first_excess)
+        doubled = b.vector(Unit.ALU, "{0}.b = vnavg({1}.b, {2}.b)", self.tops, both)
+        gaps = b.vector(Unit.ALU, "{0}.b = vavg({1}.b, {2}.b)", doubled, self.zero)
+        second_gaps = b.vector(Unit.ALU, "{0}.b = vshuffo({1}.b, {1}.b)", gaps)
+        shift = "{0}.h = vasr({1}.h, {2}.h)"
+        return (
+            b.vector(Unit.SHIFT, shift, first, gaps),
+            b.vector(Unit.SHIFT, shift, second, second_gaps),
+        )
+
+    def interleaved(self) -> Value:
+        """Two rows with a word for each channel: the even channels, then the odd ones."""
+        first, second = self.pair()
+        return self.b.vector(
+            Unit.ALU_PAIR, "{0}.h = vshuffoe({1}.h, {2}.h)", second, first, width=2
+        )
 
 
-def start(job: str, form: Form, parameters: str) -> tuple[Body, Value, Source | None]:
-    inputs = "const hl_vec *fixed" if form is Form.CONVERTED else CONVERTING
-    b = Body(f"loop_{job}_{form.value}", f"{inputs}, {parameters}")
-    return (
-        b,
-        b.variable("r", "fixed", changes=True),
-        None if form is Form.CONVERTED else converter(b, HEADROOMS[job]),
-    )
-
-
-def converter(b: Body, headroom: str) -> Source:
-    """As hl_f16_to_fixed. Loading twice, forwarded, takes less than loading once."""
-    source, again = (b.variable("r", name, changes=True) for name in ("source", "again"))
+def peak() -> Body:
+    """An iteration takes the greatest exponent fields of 8 rows."""
+    b = Body("loop_peak", f"{ROWS}, hl_vec *peak")
+    rows, greatest = b.variable("r", "rows", changes=True), b.variable("v", "*peak", changes=True)
     b.strides = [b.variable("r", "stride")]
-    top = b.variable("v", "top")
-    mask, one, fifteen = (b.variable("v", f"hl_splat_h({n})") for n in ("0x7c00", "0x400", "15"))
-    factor, ten = b.variable("r", f"0x01010101 << {headroom}"), b.constant(10)
-
-    def convert() -> Value:
+    mask = b.variable("v", "hl_splat_h(0x7c00)")
+    for _ in range(8):
         field = b.vector(Unit.ALU, f"{{0}} = vand({FORWARDED}, {{1}})", mask)
-        b.forward(source, 1, "m0")
-        excess = b.vector(Unit.ALU, "{0}.uh = vsub({1}.uh, {2}.uh):sat", field, one)
-        wrapped = b.vector(Unit.MULTIPLY, f"{{0}}.uh = vabsdiff({FORWARDED}.h, {{1}}.h)", excess)
-        b.forward(again, 1, "m0")
-        gap = b.vector(Unit.ALU, "{0}.h = vsub({1}.h, {2}.h)", top, excess)
-        below = b.vector(Unit.SHIFT, "{0}.uh = vlsr({1}.uh, {2})", gap, ten)
-        fixed = b.vector(Unit.MULTIPLY, "{0}.h = vmpyi({1}.h, {2}.b)", wrapped, factor)
-        shift = b.vector(Unit.ALU, "{0}.h = vmin({1}.h, {2}.h)", below, fifteen)
-        return b.vector(Unit.SHIFT, "{0}.h = vasr({1}.h, {2}.h)", fixed, shift)
-
-    return convert
+        b.forward(rows, 1, "m0")
+        b.update(Unit.ALU, "{0}.h = vmax({0}.h, {1}.h)", greatest, field)
+    return b
 
 
-def score(form: Form) -> Body:
-    """An iteration scores a tile: the dot products are folded, as by hl_fold, into a lane each."""
-    b, fixed, next_key = start("score", form, "hl_vec query, hl_vec *scores")
-    query, scores = b.variable("v", "query"), b.variable("r", "scores", changes=True)
+def score() -> Body:
+    """An iteration converts a tile of keys, and folds each one's dot product into a lane.
 
-    def dots(keys: int) -> Value:
-        if keys > 1:
-            first, second = dots(keys // 2), dots(keys // 2)
-            dealt = b.vector(
-                Unit.PERMUTE_PAIR,
-                "{0} = vdeal({1}, {2}, {3})",
-                second,
-                first,
-                b.constant(-4),
-                width=2,
-            )
-            return b.vector(Unit.ALU, "{0}.w = vavg({1}.w, {2}.w)", dealt[0], dealt[1])
-        if not next_key:
-            result = b.vector(
-                Unit.MULTIPLY_PAIR, f"{{0}}.w = vdmpy({FORWARDED}.h, {{1}}.h):sat", query
-            )
-            b.forward(fixed, 1)
-            return result
-        key = next_key()
-        if form is Form.KEEP:
-            b.store(fixed, key)
-        return b.vector(Unit.MULTIPLY_PAIR, "{0}.w = vdmpy({1}.h, {2}.h):sat", key, query)
+    The first fold comes before the products, so the query's even and odd words come doubled.
+    """
+    b = Body(
+        "loop_score",
+        f"{ROWS}, const hl_vec *again, hl_vec tops, hl_vec even, hl_vec odd, hl_vec *scores",
+    )
+    keys = Converter(b, forwarded=True)
+    even, odd = b.variable("v", "even"), b.variable("v", "odd")
+    scores = b.variable("r", "scores", changes=True)
+
+    def dots(count: int) -> Value:
+        first, second = keys.pair() if count == 2 else (dots(count // 2), dots(count // 2))
+        text, distance = "{0} = vshuff({1}, {2}, {3})", b.constant(2 * count)
+        mixed = b.vector(Unit.PERMUTE_PAIR, text, second, first, distance, width=2)
+        if count > 2:
+            return b.vector(Unit.ALU, "{0}.w = vadd({1}.w, {2}.w)", mixed[0], mixed[1])
+        total = b.vector(Unit.MULTIPLY_WIDE, "{0}.w = vdmpy({1}.h, {2}.h):sat", mixed[0], even)
+        return b.update(
+            Unit.MULTIPLY_PAIR, "{0}.w += vdmpy({1}.h, {2}.h):sat", total, mixed[1], odd
+        )
 
     b.store(scores, dots(TILE_KEYS))
     return b
 
 
-def score_transposed() -> Body:
-    """An iteration scores a tile in which a lane is a key, so there is nothing to fold."""
-    b = Body("loop_score_transposed", "const hl_vec *fixed, const hl_vec *query, hl_vec *scores")
-    fixed, query, scores = (b.variable("r", n, changes=True) for n in ("fixed", "query", "scores"))
-    total, bits = Value("v"), b.variable("r", "HL_TILE_SCORE_BITS")
-    for word in range(32):
-        if word % 2 == 0:
-            pairs = b.load_scalars(f"+#{4 * word}", query, 2)
-        text = f"{{0}}.w = vdmpy({FORWARDED}.h, {{1}}.h):sat"
-        dots = b.vector(Unit.MULTIPLY_PAIR, text, pairs[word % 2])
-        b.forward(fixed, 1)
-        b.update(
-            Unit.SHIFT, f"{{0}}.w {'+=' if word else '='} vasr({{1}}.w, {{2}})", total, dots, bits
-        )
-    b.store(scores, total)
-    return b
-
-
-def mix(form: Form) -> Body:
-    """An iteration adds 8 values. They are kept two keys to a word: even channels, then odd."""
-    b, fixed, next_value = start("mix", form, "const uint64_t *weights, hl_vec *sums")
+def mix() -> Body:
+    """An iteration converts 8 values, and adds them by their weights."""
+    b = Body("loop_mix", f"{ROWS}, hl_vec tops, const hl_vec *weights, hl_vec *sums")
+    values = Converter(b, forwarded=False)
     weights = b.variable("r", "weights", changes=True)
     sums = [b.variable("v", f"sums[{half}]", changes=True) for half in range(2)]
     for _ in range(2):
         quad = b.load_scalars("++#8", weights, 2)
         for word in range(2):
-            if not next_value:
-                for total in sums:
-                    b.update(
-                        Unit.MULTIPLY_PAIR,
-                        f"{{0}}.w += vdmpy({FORWARDED}.h, {{1}}.uh):sat",
-                        total,
-                        quad[word],
-                    )
-                    b.forward(fixed, 1)
-                continue
-            first, second = next_value(), next_value()
-            paired = b.vector(
-                Unit.ALU_PAIR, "{0}.h = vshuffoe({1}.h, {2}.h)", second, first, width=2
-            )
+            halves = values.interleaved()
             for half, total in enumerate(sums):
-                if form is Form.KEEP:
-                    b.store(fixed, paired[half])
-                b.update(
-                    Unit.MULTIPLY_PAIR,
-                    "{0}.w += vdmpy({1}.h, {2}.uh):sat",
-                    total,
-                    paired[half],
-                    quad[word],
-                )
+                text = "{0}.w += vdmpy({1}.h, {2}.h):sat"
+                b.update(Unit.MULTIPLY_WIDE, text, total, halves[half], quad[word])
     return b
 
 
-def peak() -> Body:
-    """An iteration takes the greatest exponent fields of 8 keys."""
-    b = Body("loop_peak", "const hl_vec *source, size_t stride, hl_vec *peak")
-    source, greatest = (
-        b.variable("r", "source", changes=True),
-        b.variable("v", "*peak", changes=True),
+def interleave() -> Body:
+    """An iteration converts 8 values, and keeps them for loop_dots."""
+    b = Body(
+        "loop_interleave", f"{ROWS}, const hl_vec *again, hl_vec tops, hl_vec *even, hl_vec *odd"
     )
-    b.strides = [b.variable("r", "stride")]
-    mask = b.variable("v", "hl_splat_h(0x7c00)")
-    for _ in range(8):
-        field = b.vector(Unit.ALU, f"{{0}} = vand({FORWARDED}, {{1}})", mask)
-        b.forward(source, 1, "m0")
-        b.update(Unit.ALU, "{0}.h = vmax({0}.h, {1}.h)", greatest, field)
+    values = Converter(b, forwarded=True)
+    outputs = [b.variable("r", name, changes=True) for name in ("even", "odd")]
+    for _ in range(4):
+        halves = values.interleaved()
+        for half, output in enumerate(outputs):
+            b.store(output, halves[half])
+    return b
+
+
+def dots() -> Body:
+    """An iteration adds 4 vectors of pairs to each of two sums, by 8 factors for each."""
+    b = Body("loop_dots", "const hl_vec *pairs, const hl_vec *a, const hl_vec *b, hl_vec *sums")
+    pairs = b.variable("r", "pairs", changes=True)
+    factors = [b.variable("r", name, changes=True) for name in "ab"]
+    sums = [b.variable("v", f"sums[{i}]", changes=True) for i in range(2)]
+    for _ in range(2):
+        quads = [b.load_scalars("++#8", pointer, 2) for pointer in factors]
+        for word in range(2):
+            vector = b.load(pairs)
+            for total, quad in zip(sums, quads, strict=True):
+                text = "{0}.w += vdmpy({1}.h, {2}.h):sat"
+                b.update(Unit.MULTIPLY_WIDE, text, total, vector, quad[word])
     return b
 
 
 def bodies() -> list[Body]:
-    return [peak(), score_transposed(), *(job(form) for job in (score, mix) for form in Form)]
+    return [peak(), score(), mix(), interleave(), dots()]

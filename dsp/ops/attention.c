@@ -1,5 +1,6 @@
 // Attention. The axes of y and q are channel, token, head and batch; those of k and v are
 // channel, key, head and batch; those of the mask are key, token, head and batch.
+// `kind` is an hl_query_kind, and the first parameter is the cap.
 #include "dsp/kernels/attention.h"
 #include "dsp/ops/op.h"
 #include "wire/attention.h"
@@ -8,7 +9,8 @@
 enum { Y, Q, K, V, SCRATCH, MASK };
 
 static bool is_cache(const hl_wire_tensor *t) {
-    return hl_is_rows_of(t, HL_WIRE_F16) && t->dims[0] <= HL_ATTENTION_MAX_CHANNELS &&
+    return (hl_is_rows_of(t, HL_WIRE_F16) || hl_is_rows_of(t, HL_WIRE_Q8_0)) &&
+           t->dims[0] <= HL_ATTENTION_MAX_CHANNELS &&
            (t->dims[1] == 1 || t->strides[1] != 0); // So the buffer's size bounds the work.
 }
 
@@ -22,11 +24,12 @@ static bool attention_check(const hl_wire_command *command, uint32_t workers) {
         command->kind >= HL_QUERY_KIND_COUNT ||
         k->dims[0] + hl_query_terms(command->kind) != q->dims[0] || v->dims[0] != y->dims[0])
         return false;
-    if (heads == 0 || heads > HL_ATTENTION_MAX_HEADS || y->dims[2] / k->dims[2] % heads != 0)
+    if (heads == 0 || hl_attention_queries(command) > HL_ATTENTION_MAX_QUERIES ||
+        y->dims[2] / k->dims[2] % heads != 0)
         return false;
     if (!hl_is_rows_of(scratch, HL_WIRE_BYTES) || scratch->dims[1] != workers ||
         scratch->strides[1] != scratch->dims[0] ||
-        scratch->dims[0] != hl_attention_scratch_bytes(k->dims[0], v->dims[0]))
+        scratch->dims[0] != hl_attention_scratch_bytes(command))
         return false;
     return command->operand_count == MASK ||
            (hl_is_rows_of(mask, HL_WIRE_F16) && mask->dims[0] == k->dims[1] &&
@@ -44,11 +47,11 @@ static bool attention_run(const hl_step *step, hl_share *share, const hl_worker 
         const hl_index index = {
             {0, cell.at[0] * HL_ATTENTION_TOKENS, cell.at[1] * heads, cell.at[2]}};
         const hl_index cache = hl_shared_index(step, K, index);
-        hl_attention_f16_hvx(&(hl_attention_args){
+        hl_attention_hvx(&(hl_attention_args){
             .y = {hl_row(step, Y, index), t[Y].strides[1], t[Y].strides[2]},
             .q = {hl_row(step, Q, index), t[Q].strides[1], t[Q].strides[2]},
-            .k = {hl_row(step, K, cache), t[K].strides[1], t[K].dims[0]},
-            .v = {hl_row(step, V, cache), t[V].strides[1], t[V].dims[0]},
+            .k = {hl_row(step, K, cache), t[K].strides[1], t[K].dims[0], t[K].type},
+            .v = {hl_row(step, V, cache), t[V].strides[1], t[V].dims[0], t[V].type},
             .mask = hl_row(step, MASK, index),
             .mask_stride = t[MASK].strides[1],
             .keys = t[K].dims[1],
@@ -57,6 +60,7 @@ static bool attention_run(const hl_step *step, hl_share *share, const hl_worker 
             .scale = step->command.real,
             .cap = hl_f32_from_bits(step->command.params[0]),
             .has_terms = step->command.kind == HL_QUERY_WITH_TERMS,
+            .core = worker->core,
             .scratch = hl_row(step, SCRATCH, (hl_index){{0, worker->index}}),
         });
     }

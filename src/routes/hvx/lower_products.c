@@ -1,6 +1,4 @@
-// Chooses the kernels for matmul and attention.
-#include <string.h>
-
+// Chooses the kernels for matmul.
 #include "src/routes/hvx/lower_products.h"
 
 #include "src/routes/hvx/repack.h"
@@ -132,54 +130,5 @@ hl_wire_tensor hl_lower_matmul(hl_emitter *e, hl_placed *values, const hl_node *
         piece.operands[1] = pack_rows(e, piece.operands[1], command.kind);
         hl_emit(e, kernel, piece);
     }
-    return y;
-}
-
-static hl_wire_tensor cache_rows(hl_emitter *e, const hl_placed *value) {
-    const hl_wire_tensor t = hl_as_rows(e, value->tensor, HL_WIRE_F16);
-    return t.strides[1] == 0 && t.dims[1] > 1 ? hl_as_dense(e, t) : t;
-}
-
-// Heads in one task share the conversion of their cache, which costs about as much as two heads.
-// Fewer to a task keep more workers busy.
-static uint32_t heads_per_task(hl_wire_command command, uint32_t sharing, uint32_t workers) {
-    const uint32_t tokens = hl_min_u32(command.operands[0].dims[1], HL_ATTENTION_TOKENS);
-    uint32_t best = 1;
-    uint64_t least_cost = UINT64_MAX;
-    for (command.size = 1; command.size <= HL_ATTENTION_MAX_HEADS; command.size++) {
-        const uint64_t cost = (uint64_t)hl_ceil_div(hl_wire_task_count(&command), workers) *
-                              (2 + command.size * tokens);
-        if (sharing % command.size == 0 && cost <= least_cost) {
-            best = command.size;
-            least_cost = cost;
-        }
-    }
-    return best;
-}
-
-hl_wire_tensor hl_lower_attention(hl_emitter *e, hl_placed *values, const hl_node *node) {
-    hl_wire_command command = hl_start_command(e, node, HL_WIRE_ATTENTION);
-    const hl_wire_tensor y = command.operands[0], q = hl_f32_rows(e, values, node, 0);
-    const hl_wire_tensor k = cache_rows(e, values + node->inputs[1]),
-                         v = cache_rows(e, values + node->inputs[2]);
-    for (int axis = 1; axis <= 2; axis++) { // The kernel's y has the axes of q.
-        command.operands[0].dims[axis] = y.dims[3 - axis];
-        command.operands[0].strides[axis] = y.strides[3 - axis];
-    }
-    command.operands[command.operand_count++] = q;
-    command.operands[command.operand_count++] = k;
-    command.operands[command.operand_count++] = v;
-    command.operands[command.operand_count++] =
-        hl_emit_bytes(e, hl_attention_scratch_bytes(k.dims[0], v.dims[0]), e->draft->workers, 1, 1);
-    uint32_t sharing = q.dims[2] / k.dims[2];
-    if (node->inputs[3] != HL_NO_VALUE) {
-        hl_add_rows(e, &command, values[node->inputs[3]].tensor,
-                    (uint32_t[]){k.dims[1], q.dims[1], q.dims[2], q.dims[3]});
-        if (command.operands[command.operand_count - 1].strides[2] != 0)
-            sharing = 1;
-    }
-    memcpy(command.params, &node->high, sizeof node->high);
-    command.size = heads_per_task(command, sharing, e->draft->workers);
-    hl_emit(e, "attention_hvx", command);
     return y;
 }

@@ -36,7 +36,8 @@ static hl_value attention(hl_layout *l) {
     const hl_value slopes = p[TERMS] & SLOPES ? head_terms(l, 1, 0.6f) : HL_NO_VALUE;
     // Full-scale scores may be near -100. A sink above them would leave e^-100, which no rounding
     // of the query gets right to 1%.
-    const float sink = c->data == HL_DATA_FULL_SCALE && p[CAP] == 0 ? -200 : 9;
+    const bool tightly_capped = p[CAP] > 0 && p[CAP] < 10;
+    const float sink = c->data == HL_DATA_FULL_SCALE && !tightly_capped ? -200 : 9;
     const hl_value sinks =
         p[TERMS] & SINKS ? head_terms(l, sink, sink > 0 ? -0.7f : 1) : HL_NO_VALUE;
     return hl_graph_attention_extended(l->graph, q, k, v, mask, slopes, sinks,

@@ -136,7 +136,9 @@ def test_weights_with_no_kernel_are_reported_and_left_to_the_cpu():
     command = [*completion(3), "-m", "mixed.gguf"]
     result = run_on_dsp(*command)
     declined = [node for node in result.report["nodes"] if node["route"] == "cpu"]
-    assert [(node["name"], node["op"]) for node in declined] == [("blk.3.ffn_down.weight", "MUL_MAT")]
+    assert [(node["name"], node["op"]) for node in declined] == [
+        ("blk.3.ffn_down.weight", "MUL_MAT")
+    ]
     assert "tq2_0; quantise to" in declined[0]["reason"]
     assert result.stdout == run(*command).stdout
 

@@ -41,6 +41,7 @@ static inline uint32_t hl_wire_task_count(const hl_wire_command *command) {
         return hl_ceil_div(y->dims[1], HL_ATTENTION_TOKENS) * (y->dims[2] / command->size) *
                y->dims[3];
     case HL_WIRE_GATHER:
+    case HL_WIRE_GATHER_PACKED:
     case HL_WIRE_SOFTMAX:
     case HL_WIRE_ROPE:
     case HL_WIRE_LAYER_NORM:

@@ -5,6 +5,7 @@
 #include "dsp/ops/pieces.h"
 #include "dsp/ops/stream.h"
 #include "wire/moves.h"
+#include "wire/unpack.h"
 
 static bool is_rows(const hl_wire_tensor *t) {
     return hl_is_rows_of(t, t->type);
@@ -117,13 +118,12 @@ static bool check_indexed(const hl_wire_tensor *table, const hl_wire_tensor *row
 }
 
 // Those from row `index` on.
-HL_INLINE hl_row_indices indices_at(const hl_step *step, const hl_wire_tensor *table,
-                                    hl_index index) {
+HL_INLINE hl_row_indices indices_at(const hl_step *step, uint32_t table_rows, hl_index index) {
     const hl_wire_tensor *indices = &step->command.operands[2];
     const uint32_t *at = index.at, *strides = indices->strides;
     return (hl_row_indices){
         step->data[2] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3], strides[1],
-        indices->type == HL_WIRE_I64, hl_min_u32(table->dims[1], INT32_MAX)};
+        indices->type == HL_WIRE_I64, hl_min_u32(table_rows, INT32_MAX)};
 }
 
 static bool gather_check(const hl_wire_command *command, uint32_t workers) {
@@ -137,11 +137,39 @@ HL_INLINE bool gather_matrix(const hl_step *step, hl_index index, uint32_t rows)
     const hl_index start = {{0, 0, index.at[2], index.at[3]}};
     return hl_gather_rows_hvx(hl_row(step, 0, index), y->strides[1], hl_row(step, 1, start),
                               table->strides[1], hl_wire_units(y->type, y->dims[0]) * y->strides[0],
-                              rows, indices_at(step, table, index));
+                              rows, indices_at(step, table->dims[1], index));
 }
 
 static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
     return hl_for_each_matrix(step, share, gather_matrix);
+}
+
+// y, packed tiles, indices: a gather from weights that have y's type, and `size` rows.
+static bool gather_packed_check(const hl_wire_command *command, uint32_t workers) {
+    const hl_wire_tensor *y = &command->operands[0], *tiles = &command->operands[1];
+    const uint32_t layout = hl_weights_layout(y->type);
+    return layout < HL_LAYOUT_COUNT && y->dims[0] <= HL_MAX_DEPTH && is_rows(y) &&
+           hl_is_rows_of(tiles, HL_WIRE_BYTES) &&
+           tiles->dims[0] == hl_packed_matrix_bytes(layout, command->size, y->dims[0]) &&
+           check_indexed(tiles, y, &command->operands[2]);
+}
+
+HL_INLINE bool gather_packed_matrix(const hl_step *step, hl_index index, uint32_t rows) {
+    const hl_wire_tensor *y = &step->command.operands[0];
+    const uint8_t *tiles = hl_row(step, 1, (hl_index){{0, 0, index.at[2], index.at[3]}});
+    const uint32_t tile_bytes = hl_tile_bytes(hl_weights_layout(y->type), y->dims[0]);
+    const hl_row_indices indices = indices_at(step, step->command.size, index);
+    for (uint32_t i = 0, row; i < rows; i++, index.at[1]++) {
+        if (!hl_read_index(indices, i, &row))
+            return false;
+        hl_unpack_row(y->type, tiles + row / HL_TILE_COLUMNS * tile_bytes, row % HL_TILE_COLUMNS,
+                      y->dims[0], hl_row(step, 0, index));
+    }
+    return true;
+}
+
+static bool gather_packed_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
+    return hl_for_each_matrix(step, share, gather_packed_matrix);
 }
 
 static bool scatter_check(const hl_wire_command *command, uint32_t workers) {
@@ -162,7 +190,7 @@ static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *w
     uint32_t low = UINT32_MAX, high = 0, row = share->begin;
     for (hl_index index = hl_row_index(row, x); row < share->end; row++) {
         hl_index target = index;
-        if (!hl_read_index(indices_at(step, table, index), 0, &target.at[1]))
+        if (!hl_read_index(indices_at(step, table->dims[1], index), 0, &target.at[1]))
             break;
         uint8_t *to = hl_row(step, 0, target);
         if (single_halves) // A transposed cache is written an element at a time.
@@ -181,4 +209,5 @@ static bool scatter_run(const hl_step *step, hl_share *share, const hl_worker *w
 const hl_dsp_op hl_dsp_copy = {2, 2, copy_check, copy_run, 0, false};
 const hl_dsp_op hl_dsp_transpose = {2, 2, transpose_check, transpose_run, 0, true};
 const hl_dsp_op hl_dsp_gather = {3, 3, gather_check, gather_run, 0, false};
+const hl_dsp_op hl_dsp_gather_packed = {3, 3, gather_packed_check, gather_packed_run, 0, false};
 const hl_dsp_op hl_dsp_scatter = {3, 3, scatter_check, scatter_run, 0, false};

@@ -41,10 +41,10 @@ typedef struct hl_dsp_op {
     bool checks_tasks;       // Unless it does, the command's `tasks` must be 0.
 } hl_dsp_op;
 
-extern const hl_dsp_op hl_dsp_copy, hl_dsp_gather, hl_dsp_scatter, hl_dsp_unary, hl_dsp_binary,
-    hl_dsp_rms_norm, hl_dsp_softmax, hl_dsp_rope, hl_dsp_pack_rows, hl_dsp_pack_tiles,
-    hl_dsp_matmul, hl_dsp_sort_choices, hl_dsp_matmul_experts, hl_dsp_attention, hl_dsp_clamp,
-    hl_dsp_select, hl_dsp_layer_norm, hl_dsp_reduce, hl_dsp_scan, hl_dsp_top_k,
+extern const hl_dsp_op hl_dsp_copy, hl_dsp_gather, hl_dsp_gather_packed, hl_dsp_scatter,
+    hl_dsp_unary, hl_dsp_binary, hl_dsp_rms_norm, hl_dsp_softmax, hl_dsp_rope, hl_dsp_pack_rows,
+    hl_dsp_pack_tiles, hl_dsp_matmul, hl_dsp_sort_choices, hl_dsp_matmul_experts, hl_dsp_attention,
+    hl_dsp_clamp, hl_dsp_select, hl_dsp_layer_norm, hl_dsp_reduce, hl_dsp_scan, hl_dsp_top_k,
     hl_dsp_gather_elements, hl_dsp_scatter_elements, hl_dsp_transpose, hl_dsp_table,
     hl_dsp_quantized_binary, hl_dsp_quantized_softmax, hl_dsp_pool, hl_dsp_resample,
     hl_dsp_find_peaks, hl_dsp_set_exponents, hl_dsp_fix_point, hl_dsp_pack_filter, hl_dsp_conv,

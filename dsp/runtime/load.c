@@ -6,6 +6,7 @@
 static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
     [HL_WIRE_COPY] = &hl_dsp_copy,
     [HL_WIRE_GATHER] = &hl_dsp_gather,
+    [HL_WIRE_GATHER_PACKED] = &hl_dsp_gather_packed,
     [HL_WIRE_SCATTER] = &hl_dsp_scatter,
     [HL_WIRE_UNARY] = &hl_dsp_unary,
     [HL_WIRE_BINARY] = &hl_dsp_binary,

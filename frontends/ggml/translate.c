@@ -10,7 +10,8 @@
 
 typedef struct hl_tensor_state {
     const struct ggml_tensor *tensor;
-    int uses; // Within the slice.
+    int uses;        // Within the slice.
+    bool multiplied; // It is the first operand of a matmul of the slice, even an empty one.
     bool has_value;
     hl_value value;
     // Of a root:
@@ -104,6 +105,12 @@ hl_value hl_ggml_weights(hl_translation *t, const struct ggml_tensor *tensor) {
     return hl_graph_load_weights(t->graph, &memory);
 }
 
+// A plain reader would have tied weights unpacked at each run. Any other table stays exact.
+hl_value hl_ggml_table(hl_translation *t, const struct ggml_tensor *tensor) {
+    return t->states && state_of(t, tensor)->multiplied ? hl_ggml_weights(t, tensor)
+                                                        : hl_ggml_value(t, tensor);
+}
+
 static bool does_nothing(const struct ggml_tensor *node) {
     return ggml_op_is_empty(node->op) || ggml_is_empty(node);
 }
@@ -143,6 +150,8 @@ static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgra
         const int uses = state_of(t, node)->uses;
         state_of(t, root)->escapes |=
             !in_passing || uses == 0 || uses != ggml_node_get_use_count(cgraph, i);
+        if (node->op == GGML_OP_MUL_MAT)
+            state_of(t, node->src[0])->multiplied = true;
         state_of(t, root)->overwritten |= node->view_src && hl_ggml_computes(node);
     }
 }

@@ -21,6 +21,8 @@ __attribute__((format(printf, 2, 3))) hl_value hl_ggml_decline(hl_translation *t
 hl_value hl_ggml_value(hl_translation *t, const struct ggml_tensor *tensor);
 // The same for the first operand of a matmul, which may be repacked.
 hl_value hl_ggml_weights(hl_translation *t, const struct ggml_tensor *tensor);
+// The same for a table of rows, which may also be such weights.
+hl_value hl_ggml_table(hl_translation *t, const struct ggml_tensor *tensor);
 hl_memory hl_ggml_memory(hl_translation *t, const struct ggml_tensor *tensor);
 
 // Gives the node's result, with its dims, in any type. Gives HL_NO_VALUE if it has stored it

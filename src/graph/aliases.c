@@ -36,13 +36,17 @@ static void name_group(const span *group, size_t count) {
     }
 }
 
+static bool can_read_packed(const hl_node *user, int input) {
+    return hl_is_matmul(user) ? input == 1 : user->op == HL_OP_GATHER_ROWS && input == 0;
+}
+
 static void unmark_other_uses(hl_graph *graph) {
     for (const hl_node *user = graph->nodes.items; user < graph->nodes.items + graph->nodes.count;
          user++) {
         for (int i = 0; i < HL_MAX_INPUTS; i++) {
             hl_node *used =
                 user->inputs[i] != HL_NO_VALUE ? &graph->nodes.items[user->inputs[i]] : NULL;
-            if (used && used->op == HL_OP_LOAD && !(hl_is_matmul(user) && i == 1))
+            if (used && used->op == HL_OP_LOAD && !can_read_packed(user, i))
                 used->kind = 0;
         }
     }

@@ -108,10 +108,48 @@ static void ops_on_floats_take_every_type(void **state) {
     }
 }
 
+// Two matrices, whose last tiles are not full.
+static void check_tied_weights(hl_type type) {
+    enum { N = 130, K = 512, PICKS = 5 };
+    static uint8_t plain[2 * N * K * 2], rows[2 * PICKS * K * 2];
+    int32_t picks[2][PICKS] = {{0, 129, 63, 64, 31}, {32, 1, 128, 129, 129}};
+    const hl_shape shape = SHAPE(type, 2, N, K);
+    uint64_t random = type;
+    random_numbers(&shape, &random, plain);
+    f.used = 0;
+    const hl_memory w = place(&f, shape, plain),
+                    indices = place(&f, SHAPE(HL_I32, 2, PICKS), picks);
+    const hl_value gathered = hl_graph_gather_rows(f.graph, hl_graph_load_weights(f.graph, &w),
+                                                   hl_graph_load(f.graph, &indices));
+    const hl_memory result = output(&f, gathered);
+    output(&f, hl_graph_matmul(f.graph, gathered, hl_graph_load_weights(f.graph, &w)));
+    hl_plan *p = plan(&f);
+    OK(hl_plan_run(p, &err));
+    read_back(&result, rows);
+    read_back(&w, plain);
+    const size_t bytes = hl_row_bytes(&shape);
+    for (size_t i = 0; i < 2 * PICKS; i++)
+        assert_memory_equal(rows + i * bytes,
+                            plain + (i / PICKS * N + (size_t)picks[i / PICKS][i % PICKS]) * bytes,
+                            bytes);
+
+    picks[1][2] = N; // Within the last tile, but not a row.
+    OK(hl_buffer_write(indices.buffer, indices.offset, picks, sizeof picks, &err));
+    check_fails(hl_plan_run(p, &err), HL_INVALID, "out of range");
+    hl_plan_destroy(p);
+}
+
+static void rows_are_gathered_from_packed_weights_as_they_read_back(void **state) {
+    for (hl_type type = 0; hl_type_name(type); type++)
+        if (hl_is_blocked(type) || type == HL_F16 || type == HL_BF16)
+            check_tied_weights(type);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_are_split_and_joined_with_no_loss),
         cmocka_unit_test(shapes_must_be_whole_blocks_and_conversions_need_an_encoder),
+        cmocka_unit_test(rows_are_gathered_from_packed_weights_as_they_read_back),
         cmocka_unit_test(ops_on_floats_take_every_type),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -1,7 +1,30 @@
 // Ops that move data.
 #include "frontends/ggml/ops/op.h"
 
+static bool has_rows_of_blocks(hl_ggml_tensor tensor) {
+    return ggml_is_quantized(tensor->type) && tensor->nb[0] == ggml_type_size(tensor->type);
+}
+
+static hl_memory rows_of_bytes(hl_translation *t, hl_ggml_tensor tensor) {
+    hl_memory memory = hl_ggml_memory(t, tensor);
+    memory.shape.type = HL_U8;
+    memory.shape.dims[RANK - 1] = (int64_t)ggml_row_size(tensor->type, tensor->ne[0]);
+    memory.strides[RANK - 1] = 1;
+    return memory;
+}
+
+// Blocks cannot be reshaped, but their bytes can. They are always in memory.
+static hl_value reshape_blocks(hl_translation *t, hl_ggml_tensor node) {
+    const hl_memory from = rows_of_bytes(t, node->src[0]), to = rows_of_bytes(t, node);
+    const hl_value bytes = hl_graph_load(t->graph, &from);
+    hl_graph_store(t->graph, &to, hl_graph_reshape(t->graph, bytes, RANK, to.shape.dims));
+    return HL_NO_VALUE;
+}
+
 hl_value hl_ggml_copy(hl_translation *t, hl_ggml_tensor node) {
+    if (node->type == node->src[0]->type && !ggml_are_same_shape(node, node->src[0]) &&
+        has_rows_of_blocks(node) && has_rows_of_blocks(node->src[0]))
+        return reshape_blocks(t, node);
     hl_value x = hl_ggml_value(t, node->src[0]);
     if (ggml_are_same_shape(node, node->src[0]))
         return x;
@@ -18,7 +41,7 @@ static hl_value indices_for(hl_translation *t, hl_ggml_tensor indices, hl_ggml_t
 }
 
 hl_value hl_ggml_get_rows(hl_translation *t, hl_ggml_tensor node) {
-    const hl_value table = hl_ggml_value(t, node->src[0]);
+    const hl_value table = hl_ggml_table(t, node->src[0]);
     return hl_graph_gather_rows(t->graph, table, indices_for(t, node->src[1], node));
 }
 

@@ -41,8 +41,25 @@ void hl_emit_gather(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor table, hl_wi
                               .operands = {y, table, indices_for(&y, indices)}});
 }
 
+// The table is also the weights of a matmul.
+static void gather_packed(hl_emitter *e, const hl_placed *values, const hl_node *node,
+                          hl_wire_tensor y) {
+    const hl_shape *table = hl_graph_shape(e->draft->graph, node->inputs[0]);
+    hl_emit(
+        e, "gather_packed_scalar",
+        (hl_wire_command){.op = HL_WIRE_GATHER_PACKED,
+                          .size = (uint32_t)hl_dim(table, -2),
+                          .operand_count = 3,
+                          .operands = {y, hl_broadcast(values[node->inputs[0]].tensor, y.dims, 2),
+                                       indices_for(&y, values[node->inputs[1]].tensor)}});
+}
+
 hl_wire_tensor hl_lower_gather_rows(hl_emitter *e, hl_placed *values, const hl_node *node) {
     const hl_wire_tensor y = hl_emit_result(e, node);
+    if (values[node->inputs[0]].tensor.type == HL_WIRE_BYTES) {
+        gather_packed(e, values, node, y);
+        return y;
+    }
     const hl_wire_tensor table =
         hl_broadcast(hl_as_rows(e, values[node->inputs[0]].tensor, y.type), y.dims, 2);
     hl_emit_gather(e, y, table, values[node->inputs[1]].tensor);

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "src/graph/shape.h"
-#include "wire/blocks.h"
-#include "wire/packed.h"
+#include "wire/unpack.h"
 
-enum { SCALE_BITS = 15, F16_NAN = 0x7e00 };
+enum { SCALE_BITS = 15 };
 
 // One row of plain weights, and where it goes: a column of a tile.
 typedef struct column {
@@ -58,16 +57,6 @@ static void pack_numbers(const column *c) {
         *packed_number(c, i) = (int16_t)lrintf(hl_f16_to_f32(*plain_number(c, i)) * factor);
 }
 
-// Rounding only ever took bits away, so each number is a float16 again.
-static void unpack_numbers(const column *c) {
-    const int exponent = *half_at(c, hl_tile_lane_at(c->index));
-    const float factor = ldexpf(1, exponent - exponent_bias(c));
-    for (uint32_t i = 0; i < number_count(c); i++)
-        *plain_number(c, i) = exponent == HL_EXPONENT_NAN
-                                  ? F16_NAN
-                                  : hl_f32_to_f16((float)*packed_number(c, i) * factor);
-}
-
 static void pack_floats(const column *c) {
     const float *plain = (const float *)c->plain;
     uint32_t bits = 0;
@@ -102,16 +91,7 @@ static void pack_column(const column *c) {
 }
 
 static void unpack_column(const column *c) {
-    memset(c->plain, 0, (size_t)number_count(c) * hl_wire_unit_bytes(c->type));
-    unpack_numbers(c);
-    for (uint32_t k = 0; c->type == HL_Q4_0 && k < c->k; k++) {
-        const int nibble = c->tile[hl_w4_nibble_at(c->index, k)] >> k % 2 * 4 & 15;
-        ((hl_block_q4_0 *)c->plain)[k / HL_BLOCK].nibbles[k % 16] |=
-            (uint8_t)(nibble << k % HL_BLOCK / 16 * 4);
-    }
-    for (uint32_t k = 0; c->type == HL_Q8_0 && k < c->k; k++)
-        ((hl_block_q8_0 *)c->plain)[k / HL_BLOCK].values[k % HL_BLOCK] =
-            (int8_t)(c->tile[hl_w8_byte_at(c->index, k)] - 128);
+    hl_unpack_row(c->type, c->tile, c->index, c->k, c->plain);
 }
 
 static void for_each_column(uint8_t *plain, uint8_t *packed, const hl_shape *shape,

@@ -1,5 +1,5 @@
 // A buffer that the host and the DSP share, in one piece or several. It knows which of its ranges
-// hold packed weights. To everyone but a matmul, it always looks plain.
+// hold packed weights. Only matmuls and gathers ever see them packed.
 #ifndef HL_HVX_STORAGE_H
 #define HL_HVX_STORAGE_H
 

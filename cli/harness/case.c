@@ -10,7 +10,7 @@
 static const hl_case_op *const families[] = {
     hl_move_family,    hl_copy_family,  hl_quantized_family, hl_elementwise_family,
     hl_rows_family,    hl_lines_family, hl_products_family,  hl_attention_family,
-    hl_experts_family, hl_conv_family,  hl_image_family,
+    hl_experts_family, hl_conv_family,  hl_image_family,     hl_recurrent_family,
 };
 
 const hl_case_op *hl_case_op_at(size_t index) {

@@ -8,7 +8,8 @@
 
 extern const hl_case_op hl_move_family[], hl_elementwise_family[], hl_rows_family[],
     hl_lines_family[], hl_products_family[], hl_attention_family[], hl_experts_family[],
-    hl_conv_family[], hl_image_family[], hl_copy_family[], hl_quantized_family[];
+    hl_conv_family[], hl_image_family[], hl_copy_family[], hl_quantized_family[],
+    hl_recurrent_family[];
 
 #define HL_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 // Goes round an array. With arrays of coprime lengths, a short loop meets most pairs of entries.

@@ -48,7 +48,7 @@ extern const hl_dsp_op hl_dsp_copy, hl_dsp_gather, hl_dsp_gather_packed, hl_dsp_
     hl_dsp_gather_elements, hl_dsp_scatter_elements, hl_dsp_transpose, hl_dsp_table,
     hl_dsp_quantized_binary, hl_dsp_quantized_softmax, hl_dsp_pool, hl_dsp_resample,
     hl_dsp_find_peaks, hl_dsp_set_exponents, hl_dsp_fix_point, hl_dsp_pack_filter, hl_dsp_conv,
-    hl_dsp_depthwise;
+    hl_dsp_depthwise, hl_dsp_delta_rule;
 
 // --- For checks ---
 

@@ -39,6 +39,7 @@ static const hl_dsp_op *const ops[HL_WIRE_OP_COUNT] = {
     [HL_WIRE_DEPTHWISE] = &hl_dsp_depthwise,
     [HL_WIRE_SORT_CHOICES] = &hl_dsp_sort_choices,
     [HL_WIRE_MATMUL_EXPERTS] = &hl_dsp_matmul_experts,
+    [HL_WIRE_DELTA_RULE] = &hl_dsp_delta_rule,
 };
 
 static bool refuse(hl_wire_reply *reply, uint32_t status, uint32_t value) {

@@ -306,6 +306,16 @@ HL_API hl_value hl_graph_attention_extended(hl_graph *graph, hl_value q, hl_valu
                                             hl_value mask, hl_value slopes, hl_value sinks,
                                             float scale, float cap);
 
+// The gated delta rule, the recurrence of Qwen 3.5's linear attention. For each token in turn, with
+// S as one head's state:
+//     S[j][i] *= decay[i];  S[j][i] += beta * (v[j] - S[j] . k) * k[i];  y[j] = scale * S[j] . q
+// The state is [sequence, head, channel, channel], and the rest are [sequence, token, head,
+// channel]. beta has one channel, and the decay one or all. Head h uses head h % their heads of q
+// and k. The result is rows of `channel` elements: first all of y, in the order of v, then the new
+// state.
+HL_API hl_value hl_graph_delta_rule(hl_graph *graph, hl_value q, hl_value k, hl_value v,
+                                    hl_value decay, hl_value beta, hl_value state, float scale);
+
 // --- Images: [batch, 1 to 3 spatial axes, channel]. Transposes around these ops cancel out. ---
 
 // How a filter slides. Each array has an entry for each spatial axis, outermost first.

@@ -60,6 +60,7 @@ static const hl_file_op ops[] = {
     [29] = {HL_OP_MATMUL_EXPERTS, 3, 3, {HL_FIELD_END}, NULL},
     [CODE_EXTENDED_ATTENTION] =
         {HL_OP_ATTENTION, 3, 4, {HL_FIELD_KIND, HL_FIELD_REAL, HL_FIELD_CAP}, &queries},
+    [31] = {HL_OP_DELTA_RULE, 4, 4, {HL_FIELD_REAL}, NULL},
 };
 
 const hl_file_op *hl_file_op_at(uint32_t code) {

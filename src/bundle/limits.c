@@ -33,6 +33,8 @@ uint64_t hl_node_steps(const hl_graph *graph, const hl_node *node) {
         terms = product(results, hl_dim(second, -1));
     else if (node->op == HL_OP_CONV)
         terms = product(results, hl_axes_size(second, 1, second->rank));
+    else if (node->op == HL_OP_DELTA_RULE)
+        terms = product(4 * hl_shape_elements(second), hl_dim(second, -1));
     else if (node->op == HL_OP_POOL)
         terms = product(results, (int64_t)node->window.sizes[0] * node->window.sizes[1]);
     else if (node->op == HL_OP_ATTENTION)

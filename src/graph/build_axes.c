@@ -160,3 +160,27 @@ hl_value hl_graph_reduce(hl_graph *graph, hl_reduction kind, hl_value x, uint32_
     }
     return x;
 }
+
+// A node has few inputs, so two values are joined along their channels.
+static hl_value joined(hl_graph *graph, hl_value a, hl_value b) {
+    a = hl_graph_cast(graph, a, HL_F32);
+    b = hl_graph_cast(graph, b, HL_F32);
+    return hl_graph_concat(graph, (hl_value[]){a, b}, 2, 3);
+}
+
+hl_value hl_graph_delta_rule(hl_graph *graph, hl_value q, hl_value k, hl_value v, hl_value decay,
+                             hl_value beta, hl_value state, float scale) {
+    hl_shape queries, keys, betas;
+    if (!hl_graph_operand(graph, q, &queries) || !hl_graph_operand(graph, k, &keys) ||
+        !hl_graph_operand(graph, beta, &betas))
+        return NONE;
+    if (!hl_same_dims(&queries, &keys) || queries.rank != 4 || hl_dim(&betas, -1) != 1)
+        return hl_graph_refuse(graph,
+                               "q is %s, k is %s and beta is %s; q and k must have the same 4 "
+                               "axes, and beta one channel",
+                               hl_shape_describe(&queries).text, hl_shape_describe(&keys).text,
+                               hl_shape_describe(&betas).text);
+    const hl_value qk = joined(graph, q, k), gates = joined(graph, beta, decay);
+    return hl_graph_add(
+        graph, (hl_node){.op = HL_OP_DELTA_RULE, .inputs = {qk, v, gates, state}, .real = scale});
+}

@@ -193,6 +193,9 @@ hl_status hl_graph_verify(const hl_graph *graph, const char *after, hl_error *er
 }
 
 uint64_t hl_node_macs(const hl_graph *graph, const hl_node *node) {
+    if (node->op == HL_OP_DELTA_RULE && !node->is_constant) // A token reads, writes and reads.
+        return 3 * (uint64_t)hl_shape_elements(hl_graph_shape(graph, node->inputs[1])) *
+               (uint64_t)hl_dim(&node->shape, -1);
     if (node->is_constant ||
         (!hl_is_matmul(node) && node->op != HL_OP_CONV && node->op != HL_OP_ATTENTION))
         return 0;

@@ -42,6 +42,7 @@ typedef enum hl_op {
     HL_OP_POOL,     // x, in 2-D. `kind` is an hl_reduction. Uses `window`.
     HL_OP_RESAMPLE, // x, constant i32 indices, constant f32 weights, along `axis`
     HL_OP_MATMUL_EXPERTS, // x, w, choices
+    HL_OP_DELTA_RULE,     // q and k joined, v, beta and decay joined, state. `real` is the scale.
     HL_OP_COUNT,
 } hl_op;
 

@@ -30,4 +30,5 @@ const hl_op_def *const hl_ops[HL_OP_COUNT] = {
     [HL_OP_POOL] = &hl_op_pool,
     [HL_OP_RESAMPLE] = &hl_op_resample,
     [HL_OP_MATMUL_EXPERTS] = &hl_op_matmul_experts,
+    [HL_OP_DELTA_RULE] = &hl_op_delta_rule,
 };

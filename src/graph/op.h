@@ -31,7 +31,8 @@ extern const hl_op_def hl_op_constant, hl_op_load, hl_op_store, hl_op_store_rows
     hl_op_cast, hl_op_gather_rows, hl_op_unary, hl_op_binary, hl_op_rms_norm, hl_op_softmax,
     hl_op_rope, hl_op_matmul, hl_op_matmul_experts, hl_op_attention, hl_op_concat, hl_op_gather,
     hl_op_gather_elements, hl_op_scatter_elements, hl_op_table, hl_op_clamp, hl_op_select,
-    hl_op_reduce, hl_op_scan, hl_op_top_k, hl_op_layer_norm, hl_op_conv, hl_op_pool, hl_op_resample;
+    hl_op_reduce, hl_op_scan, hl_op_top_k, hl_op_layer_norm, hl_op_conv, hl_op_pool, hl_op_resample,
+    hl_op_delta_rule;
 
 // Fails with a message that shows two shapes and the rule that they break.
 static inline hl_status hl_mismatch(const hl_shape *a, const hl_shape *b, const char *rule,

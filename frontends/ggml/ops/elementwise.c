@@ -187,11 +187,9 @@ hl_value hl_ggml_glu(hl_translation *t, hl_ggml_tensor node) {
         gate = swish(t, below(t, gate, limit), ggml_get_op_params_f32(node, ALPHA));
         return hl_graph_binary(g, HL_MUL, gate,
                                hl_ggml_plus(t, hl_graph_clamp(g, up, -limit, limit), 1));
-#if GGML_BACKEND_API_VERSION >= 3
     case GGML_GLU_OP_SWIGLU_CLAMP:
         gate = below(t, gate, limit);
         return hl_graph_binary(g, HL_SWIGLU, gate, hl_graph_clamp(g, up, -limit, limit));
-#endif
     default:
         return hl_ggml_no_kernel(t);
     }

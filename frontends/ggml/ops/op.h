@@ -72,7 +72,7 @@ hl_ggml_translator hl_ggml_im2col, hl_ggml_im2col_3d, hl_ggml_pool_1d, hl_ggml_p
 hl_ggml_translator hl_ggml_upscale;
 
 // recurrent.c
-hl_ggml_translator hl_ggml_ssm_conv;
+hl_ggml_translator hl_ggml_ssm_conv, hl_ggml_gated_delta_net;
 
 // rope.c
 hl_ggml_translator hl_ggml_rope;

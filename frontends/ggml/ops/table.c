@@ -59,6 +59,7 @@ static hl_ggml_translator *const translators[GGML_OP_COUNT] = {
     [GGML_OP_UPSCALE] = hl_ggml_upscale,
 
     [GGML_OP_SSM_CONV] = hl_ggml_ssm_conv,
+    [GGML_OP_GATED_DELTA_NET] = hl_ggml_gated_delta_net,
 
     [GGML_OP_ROPE] = hl_ggml_rope,
     [GGML_OP_ROPE_BACK] = hl_ggml_rope,

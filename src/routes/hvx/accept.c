@@ -1,5 +1,6 @@
 #include "src/routes/hvx/draft.h"
 #include "src/routes/hvx/storage.h"
+#include "wire/delta_rule.h"
 #include "wire/filters.h"
 #include "wire/tasks.h"
 
@@ -63,6 +64,8 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
     if (hl_is_matmul(node))
         return accepts_matmul(graph, node, err);
+    if (node->op == HL_OP_DELTA_RULE)
+        return within(hl_dim(y, -1), HL_DELTA_MOST_CHANNELS, "a head size", err);
     if (node->op == HL_OP_CONV)
         HL_TRY(within(hl_dim(x, -1), HL_FIXED_MOST_ROW, "a number of channels", err));
     if (node->op == HL_OP_CONV)

@@ -137,6 +137,7 @@ hl_lower_fn *hl_lowering_of(const hl_node *node) {
         [HL_OP_CONV] = hl_lower_conv,
         [HL_OP_POOL] = hl_lower_pool,
         [HL_OP_RESAMPLE] = hl_lower_resample,
+        [HL_OP_DELTA_RULE] = hl_lower_delta_rule,
     };
     // The other ops that rewrites quantise have one function for both forms.
     static hl_lower_fn *const quantized[HL_OP_COUNT] = {

@@ -22,7 +22,7 @@ hl_lower_fn hl_lower_cast, hl_lower_gather_rows, hl_lower_elementwise, hl_lower_
     hl_lower_scatter_elements, hl_lower_table, hl_lower_clamp, hl_lower_select, hl_lower_reduce,
     hl_lower_scan, hl_lower_top_k, hl_lower_layer_norm, hl_lower_conv, hl_lower_pool,
     hl_lower_resample, hl_lower_quantized_binary, hl_lower_quantized_reduce,
-    hl_lower_quantized_softmax;
+    hl_lower_quantized_softmax, hl_lower_delta_rule;
 
 // The function for any node but a constant, a load or a store.
 hl_lower_fn *hl_lowering_of(const hl_node *node);

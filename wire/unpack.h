@@ -41,8 +41,8 @@ static inline void hl_unpack_row(uint32_t type, const uint8_t *tile, uint32_t co
         parts.scale = hl_unpack_number(
             tile, nibbles ? hl_w4_scale_at(column, block) : hl_w8_scale_at(column, block), step);
         for (uint32_t i = 0, at = block * HL_BLOCK; i < HL_BLOCK; i++, at++)
-            parts.codes[i] = nibbles ? tile[hl_w4_nibble_at(column, at)] >> i % 2 * 4 & 15
-                                     : tile[hl_w8_byte_at(column, at)];
+            parts.codes[i] = (uint8_t)(nibbles ? tile[hl_w4_nibble_at(column, at)] >> i % 2 * 4 & 15
+                                               : tile[hl_w8_byte_at(column, at)]);
         hl_block_join(type, &parts, plain);
     }
 }

@@ -42,6 +42,14 @@ HL_API hl_status hl_bundle_save(const hl_bundle *bundle, const char *path, hl_er
 HL_API hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out_bytes,
                                   hl_error *err);
 
+// Several in one file, such as a model's methods, with equal tensors held once. The names differ,
+// and have 1 to 1,024 bytes. hl_bundle_decode gives the first, and the rest are had by name.
+HL_API hl_status hl_bundle_encode_many(const hl_bundle *const *bundles, const char *const *names,
+                                       size_t count, void **out_data, size_t *out_bytes,
+                                       hl_error *err);
+HL_API hl_status hl_bundle_decode_named(const void *data, size_t bytes, const char *name,
+                                        hl_bundle **out_bundle, hl_error *err);
+
 // Writes the graph as ordinary ONNX, in the forms that QNN takes and gets right on the options'
 // chip, for apps that keep Qualcomm's provider. It needs ONNX Runtime, and fails if QNN would
 // decline a node. The file is replaced whole or not at all.

@@ -14,6 +14,13 @@
 #define TAG_GRAPH "GRPH"
 #define TAG_CONTEXT "QNNC"
 
+// Each graph may work on all of the weights, but the time to load is the whole file's.
+static void renew_allowance(hl_allowance *allowance, const hl_pool *pool) {
+    const uint64_t indices = allowance->indices;
+    *allowance = hl_allowance_for(pool->bytes);
+    allowance->indices = indices;
+}
+
 // --- Writing ---
 
 // A file is never written that would be refused, or that would compute something else.
@@ -37,39 +44,80 @@ static hl_status read_back(const hl_container *c, const hl_graph *graph, const h
     return status;
 }
 
-static hl_status put_sections(hl_container *c, const hl_bundle *tidy, const hl_contexts *contexts,
-                              hl_pool *pool, hl_error *err) {
-    HL_TRY(hl_pool_collect(pool, tidy->graph, err));
-    hl_allowance allowance = hl_allowance_for(pool->bytes);
-    HL_TRY(hl_check_portable(tidy->graph, &allowance, err));
-    c->section_count = 2 + contexts->count;
+// What goes into one file.
+typedef struct batch {
+    const hl_bundle *const *bundles;
+    const char *const *names;
+    size_t count;
+    hl_bundle *tidy[HL_MOST_GRAPHS]; // Their portable copies.
+    hl_pool pool;
+} batch;
+
+static hl_status check_names(const batch *b, hl_error *err) {
+    if (b->count == 0 || b->count > HL_MOST_GRAPHS)
+        return hl_fail(err, HL_INVALID, "a file holds 1 to %d graphs, not %zu", HL_MOST_GRAPHS,
+                       b->count);
+    for (size_t i = 0; i < b->count; i++) {
+        if (!*b->names[i] || strlen(b->names[i]) > HL_LONGEST_NAME)
+            return hl_fail(err, HL_INVALID, "graph %zu needs a name of 1 to %d bytes", i + 1,
+                           HL_LONGEST_NAME);
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(b->names[i], b->names[j]) == 0)
+                return hl_fail(err, HL_INVALID, "two graphs have the name '%.200s'", b->names[i]);
+    }
+    return HL_OK;
+}
+
+static hl_status collect(batch *b, size_t *out_sections, hl_error *err) {
+    size_t contexts = 0;
+    for (size_t i = 0; i < b->count; i++) {
+        HL_TRY(hl_bundle_copy_portable(b->bundles[i], &b->tidy[i], err));
+        HL_TRY(hl_pool_collect(&b->pool, b->tidy[i]->graph, err));
+        contexts += b->bundles[i]->contexts.count;
+    }
+    if (contexts > HL_MOST_CONTEXTS)
+        return hl_fail(err, HL_INVALID, "a file may have %d contexts at most", HL_MOST_CONTEXTS);
+    *out_sections = 1 + b->count + contexts;
+    hl_allowance allowance = hl_allowance_for(b->pool.bytes);
+    for (size_t i = 0; i < b->count; i++) {
+        renew_allowance(&allowance, &b->pool);
+        HL_TRY(hl_check_portable(b->tidy[i]->graph, &allowance, err));
+    }
+    return HL_OK;
+}
+
+static hl_status put_sections(hl_container *c, batch *b, hl_error *err) {
+    HL_TRY(collect(b, &c->section_count, err));
     hl_container_begin(c);
-    hl_put_pool(&c->file, pool);
+    hl_put_pool(&c->file, &b->pool);
     hl_container_end(c, TAG_POOL, true);
-    hl_container_begin(c);
-    hl_put_graph(&c->file, tidy, "main", pool);
-    HL_TRY(read_back(c, tidy->graph, pool, err));
-    hl_container_end(c, TAG_GRAPH, true);
-    for (size_t i = 0; i < contexts->count; i++) {
+    for (size_t i = 0; i < b->count; i++) {
+        const hl_contexts *contexts = &b->bundles[i]->contexts;
         hl_container_begin(c);
-        hl_put_number(&c->file, 0, 4); // The graph that it is for.
-        hl_put_context(&c->file, contexts->items[i]);
-        hl_container_end(c, TAG_CONTEXT, false);
+        hl_put_graph(&c->file, b->tidy[i], b->names[i], &b->pool);
+        HL_TRY(read_back(c, b->tidy[i]->graph, &b->pool, err));
+        hl_container_end(c, TAG_GRAPH, true);
+        for (size_t j = 0; j < contexts->count; j++) {
+            hl_container_begin(c);
+            hl_put_number(&c->file, i, 4); // The graph that it is for.
+            hl_put_context(&c->file, contexts->items[j]);
+            hl_container_end(c, TAG_CONTEXT, false);
+        }
     }
     return hl_container_finish(c, err);
 }
 
-hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out_bytes,
-                           hl_error *err) {
+hl_status hl_bundle_encode_many(const hl_bundle *const *bundles, const char *const *names,
+                                size_t count, void **out_data, size_t *out_bytes, hl_error *err) {
     *out_data = NULL;
     *out_bytes = 0;
-    hl_bundle *tidy;
-    HL_TRY(hl_bundle_copy_portable(bundle, &tidy, err));
+    batch b = {.bundles = bundles, .names = names, .count = count};
+    HL_TRY(check_names(&b, err));
     hl_container c = {0};
-    hl_pool pool = {0};
-    const hl_status status = put_sections(&c, tidy, &bundle->contexts, &pool, err);
-    hl_pool_release(&pool);
-    hl_bundle_destroy(tidy);
+    const hl_status status = put_sections(&c, &b, err);
+    hl_pool_release(&b.pool);
+    for (size_t i = 0; i < count; i++)
+        hl_bundle_destroy(b.tidy[i]);
     if (status != HL_OK) {
         free(c.file.bytes.items);
         return status;
@@ -77,6 +125,11 @@ hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out
     *out_data = c.file.bytes.items;
     *out_bytes = c.file.bytes.count;
     return HL_OK;
+}
+
+hl_status hl_bundle_encode(const hl_bundle *bundle, void **out_data, size_t *out_bytes,
+                           hl_error *err) {
+    return hl_bundle_encode_many(&bundle, (const char *[]){"main"}, 1, out_data, out_bytes, err);
 }
 
 hl_status hl_bundle_save(const hl_bundle *bundle, const char *path, hl_error *err) {
@@ -99,7 +152,9 @@ typedef struct contents {
     bool has_pool;
     HL_ARRAY(hl_name) graph_names;
     size_t context_count;
-    hl_bundle *first; // Other graphs are checked, and then dropped.
+    const char *wanted; // The name of the graph to keep, or NULL for the first.
+    hl_bundle *kept;    // Other graphs are checked, and then dropped.
+    size_t kept_index;
 } contents;
 
 static hl_status take_pool(hl_reader *r, contents *c) {
@@ -116,17 +171,16 @@ static hl_status take_graph(hl_reader *r, contents *c) {
         return hl_fail(r->err, HL_INVALID, "it is a graph that comes before the tensors");
     if (c->graph_names.count == HL_MOST_GRAPHS)
         return hl_fail(r->err, HL_INVALID, "it is past the limit of %d graphs", HL_MOST_GRAPHS);
-    // Each graph may work on all of the weights, but the time to load is the whole file's.
-    const uint64_t indices = c->allowance.indices;
-    c->allowance = hl_allowance_for(c->pool.bytes);
-    c->allowance.indices = indices;
+    renew_allowance(&c->allowance, &c->pool);
     hl_name name;
     hl_bundle *bundle;
     const hl_status status = hl_take_graph(r, &c->pool, &c->allowance, &name, &bundle);
-    if (c->first)
+    if (status == HL_OK && !c->kept && (!c->wanted || strcmp(c->wanted, name.text) == 0)) {
+        c->kept = bundle;
+        c->kept_index = c->graph_names.count;
+    } else {
         hl_bundle_destroy(bundle);
-    else
-        c->first = bundle;
+    }
     HL_TRY(status);
     for (size_t i = 0; i < c->graph_names.count; i++)
         if (strcmp(c->graph_names.items[i].text, name.text) == 0)
@@ -142,8 +196,8 @@ static hl_status take_context(hl_reader *r, contents *c) {
         return hl_fail(r->err, HL_INVALID, "it is past the limit of %d contexts", HL_MOST_CONTEXTS);
     hl_context *context;
     hl_status status = hl_take_context(r, &context);
-    if (status == HL_OK && graph == 0) {
-        if (HL_PUSH(c->first->contexts, &context))
+    if (status == HL_OK && c->kept && graph == c->kept_index) {
+        if (HL_PUSH(c->kept->contexts, &context))
             return HL_OK;
         status = hl_fail_memory(r->err);
     }
@@ -179,24 +233,30 @@ static hl_status take_sections(const hl_sections *sections, contents *c, hl_erro
         if (status != HL_OK)
             return hl_fail(err, status, "%s", cause.message);
     }
-    return c->first
-               ? HL_OK
-               : hl_fail(err, HL_INVALID, "the bundle is not valid: it has no graph; " HL_REMAKE);
+    if (c->graph_names.count == 0)
+        return hl_fail(err, HL_INVALID, "the bundle is not valid: it has no graph; " HL_REMAKE);
+    return c->kept ? HL_OK
+                   : hl_fail(err, HL_INVALID, "the bundle has no graph named '%.200s'", c->wanted);
 }
 
-hl_status hl_bundle_decode(const void *data, size_t bytes, hl_bundle **out_bundle, hl_error *err) {
+hl_status hl_bundle_decode_named(const void *data, size_t bytes, const char *name,
+                                 hl_bundle **out_bundle, hl_error *err) {
     hl_sections sections = {0};
-    contents c = {0};
+    contents c = {.wanted = name};
     hl_status status = hl_container_open(data, bytes, &sections, err);
     if (status == HL_OK)
         status = take_sections(&sections, &c, err);
-    *out_bundle = status == HL_OK ? c.first : NULL;
+    *out_bundle = status == HL_OK ? c.kept : NULL;
     if (status != HL_OK)
-        hl_bundle_destroy(c.first);
+        hl_bundle_destroy(c.kept);
     hl_pool_release(&c.pool);
     free(c.graph_names.items);
     free(sections.items);
     return status;
+}
+
+hl_status hl_bundle_decode(const void *data, size_t bytes, hl_bundle **out_bundle, hl_error *err) {
+    return hl_bundle_decode_named(data, bytes, NULL, out_bundle, err);
 }
 
 // The header comes first, so that a large file of another kind is not read.

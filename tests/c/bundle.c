@@ -101,9 +101,50 @@ static void what_the_format_cannot_hold_is_not_written(void **state) {
     hl_bundle_destroy(bundle);
 }
 
+static hl_bundle *sum_with_weights(bool gives_indices) {
+    static float w[1024];
+    w[7] = 0.5f;
+    const hl_port in = {.name = "x", .shape = SHAPE(HL_F32, 1, 1024)},
+                  out = {.name = "y", .shape = in.shape, .offset = sizeof w};
+    hl_graph *graph;
+    OK(hl_graph_create(&graph, &err));
+    const hl_value weights = hl_graph_constant(graph, &in.shape, w);
+    store(graph, &out, hl_graph_binary(graph, HL_ADD, load(graph, &in), weights));
+    hl_bundle *bundle;
+    OK(hl_bundle_create(graph, &in, 1, &out, 1, &bundle, &err));
+    hl_graph_destroy(graph);
+    if (gives_indices)
+        OK(hl_bundle_argmax(bundle, 0, 1, &err));
+    return bundle;
+}
+
+static void graphs_in_one_file_share_their_weights(void **state) {
+    hl_bundle *scores = sum_with_weights(false), *best = sum_with_weights(true), *found;
+    const hl_bundle *const both[] = {scores, best};
+    void *data;
+    size_t bytes;
+    check_fails(hl_bundle_encode_many(both, (const char *[]){"a", "a"}, 2, &data, &bytes, &err),
+                HL_INVALID, "two graphs have the name 'a'");
+    check_fails(hl_bundle_encode_many(both, NULL, 0, &data, &bytes, &err), HL_INVALID, "1 to 256");
+    OK(hl_bundle_encode_many(both, (const char *[]){"scores", "best"}, 2, &data, &bytes, &err));
+    assert_in_range(bytes, 4096, 4096 + 1024);
+    OK(hl_bundle_decode(data, bytes, &found, &err));
+    assert_int_equal(hl_bundle_output(found, 0)->shape.type, HL_F32);
+    hl_bundle_destroy(found);
+    OK(hl_bundle_decode_named(data, bytes, "best", &found, &err));
+    assert_int_equal(hl_bundle_output(found, 0)->shape.type, HL_I32);
+    hl_bundle_destroy(found);
+    check_fails(hl_bundle_decode_named(data, bytes, "worst", &found, &err), HL_INVALID,
+                "no graph named 'worst'");
+    free(data);
+    hl_bundle_destroy(scores);
+    hl_bundle_destroy(best);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_runner_outlives_its_bundle_and_that_its_bytes),
+        cmocka_unit_test(graphs_in_one_file_share_their_weights),
         cmocka_unit_test(ports_must_match_the_graph),
         cmocka_unit_test(what_the_format_cannot_hold_is_not_written),
     };

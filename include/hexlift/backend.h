@@ -15,6 +15,11 @@ typedef struct hl_backend hl_backend;
 // On the HVX route it adds the cache folder to the DSP's search path in the environment.
 HL_API hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend,
                                    hl_error *err);
+// The same, but gives the backend that an earlier such call made with equal options, if it still
+// lives. So a model's partitions have one session, one copy of the weights and one report. Each
+// call needs its own hl_backend_destroy, of which only the last ends the backend.
+HL_API hl_status hl_backend_share(const hl_options *options, hl_backend **out_backend,
+                                  hl_error *err);
 // Writes the report. The backend's plans and buffers must be destroyed first. Accepts NULL.
 HL_API void hl_backend_destroy(hl_backend *backend);
 

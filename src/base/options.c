@@ -212,6 +212,13 @@ hl_status hl_options_clone(const hl_options *options, hl_options **out_options, 
     return HL_OK;
 }
 
+bool hl_options_equal(const hl_options *a, const hl_options *b) {
+    for (hl_option option = 0; option < HL_OPTION_COUNT; option++)
+        if (!hl_option_is(a, option, hl_option_text(b, option)))
+            return false;
+    return true;
+}
+
 void hl_options_destroy(hl_options *options) {
     for (size_t i = 0; options && i < HL_OPTION_COUNT; i++)
         free(options->texts[i]);

@@ -48,6 +48,7 @@ typedef enum hl_option {
 hl_option hl_option_named(const char *name);
 
 hl_status hl_options_clone(const hl_options *options, hl_options **out_options, hl_error *err);
+bool hl_options_equal(const hl_options *a, const hl_options *b);
 
 const char *hl_option_text(const hl_options *options, hl_option option);
 

@@ -9,6 +9,8 @@
 
 static pthread_mutex_t living_lock = PTHREAD_MUTEX_INITIALIZER;
 static hl_backend *living;
+// Held while a shared backend starts, which is too long to hold the other lock.
+static pthread_mutex_t sharing_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *hl_version(void) {
     return HL_VERSION;
@@ -40,6 +42,46 @@ hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend,
     return HL_OK;
 }
 
+// These two need the lock of sharing.
+static hl_backend *find_shared(const hl_options *options) {
+    pthread_mutex_lock(&living_lock);
+    hl_backend *backend = living;
+    while (backend && !(backend->sharers > 0 && backend->process == getpid() &&
+                        hl_options_equal(backend->shared_by, options)))
+        backend = backend->next;
+    pthread_mutex_unlock(&living_lock);
+    return backend;
+}
+
+static hl_status create_shared(const hl_options *options, hl_backend **out_backend, hl_error *err) {
+    hl_options *copy;
+    HL_TRY(hl_options_clone(options, &copy, err));
+    const hl_status status = hl_backend_create(options, out_backend, err);
+    if (status == HL_OK)
+        (*out_backend)->shared_by = copy;
+    else
+        hl_options_destroy(copy);
+    return status;
+}
+
+hl_status hl_backend_share(const hl_options *options, hl_backend **out_backend, hl_error *err) {
+    pthread_mutex_lock(&sharing_lock);
+    *out_backend = find_shared(options);
+    const hl_status status = *out_backend ? HL_OK : create_shared(options, out_backend, err);
+    if (*out_backend)
+        (*out_backend)->sharers++;
+    pthread_mutex_unlock(&sharing_lock);
+    return status;
+}
+
+// Gives whether others still use it.
+static bool leave_shared(hl_backend *backend) {
+    pthread_mutex_lock(&sharing_lock);
+    const bool lives = --backend->sharers > 0;
+    pthread_mutex_unlock(&sharing_lock);
+    return lives;
+}
+
 static void write_last_report(hl_backend *backend) {
     hl_error err;
     if (hl_report_save(&backend->report, &backend->info, &err) != HL_OK)
@@ -60,7 +102,7 @@ __attribute__((destructor)) static void write_reports_at_exit(void) {
 }
 
 void hl_backend_destroy(hl_backend *backend) {
-    if (!backend)
+    if (!backend || (backend->shared_by && leave_shared(backend)))
         return;
     pthread_mutex_lock(&living_lock);
     hl_backend **link = &living;
@@ -73,6 +115,7 @@ void hl_backend_destroy(hl_backend *backend) {
     hl_forget_plans(backend);
     backend->route->close(backend->device);
     hl_report_release(&backend->report);
+    hl_options_destroy(backend->shared_by);
     pthread_mutex_destroy(&backend->lock);
     free(backend);
 }

@@ -21,6 +21,9 @@ struct hl_backend {
 
     pid_t process;    // That made it. A forked child leaves the report to its parent.
     hl_backend *next; // Among those whose reports are written at exit.
+
+    hl_options *shared_by; // The options that find it, or NULL if it is not shared.
+    size_t sharers;
 };
 
 // These need the lock.

@@ -150,6 +150,24 @@ static void threads_take_turns(void **state) {
     hl_plan_destroy(count);
 }
 
+static void equal_options_share_a_backend_until_its_last_user_leaves(void **state) {
+    hl_options *options;
+    hl_backend *first, *second, *other;
+    OK(hl_options_create(&options, &err));
+    OK(hl_options_set(options, "route", "reference", &err));
+    OK(hl_backend_share(options, &first, &err));
+    hl_report_declined(first, "node", "Op", "it is a test");
+    OK(hl_backend_share(options, &second, &err));
+    hl_backend_destroy(first);
+    assert_int_equal(hl_report_total(second, HL_TOTAL_DECLINED), 1);
+    OK(hl_options_set(options, "timeout", "5", &err));
+    OK(hl_backend_share(options, &other, &err));
+    assert_ptr_not_equal(other, second);
+    hl_backend_destroy(other);
+    hl_backend_destroy(second);
+    hl_options_destroy(options);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -160,6 +178,7 @@ int main(void) {
         TEST(a_dsp_that_never_answers_is_started_again),
         TEST(a_plan_notices_that_its_buffer_is_gone),
         TEST(threads_take_turns),
+        cmocka_unit_test(equal_options_share_a_backend_until_its_last_user_leaves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -124,9 +124,10 @@ ox_tensor ox_softmax(ox_builder *b, ox_tensor x, int axis) {
 }
 
 ox_tensor ox_log_softmax(ox_builder *b, ox_tensor x, int axis) {
-    const uint32_t axes = 1U << ox_axis(b, axis, x.rank);
-    x = ox_sub(b, x, ox_reduce(b, HL_GREATEST, x, axes));
-    return ox_sub(b, x, ox_unary(b, HL_LOG, ox_reduce(b, HL_SUM, ox_unary(b, HL_EXP, x), axes)));
+    axis = ox_axis(b, axis, x.rank);
+    return ox_needs_value(b, &x)
+               ? ox_finish(b, x, hl_graph_log_softmax(b->graph, x.value, (uint32_t)axis))
+               : x;
 }
 
 static bool is_byte(hl_type type) {

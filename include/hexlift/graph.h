@@ -147,6 +147,16 @@ HL_API hl_value hl_graph_concat(hl_graph *graph, const hl_value *values, uint32_
 HL_API hl_value hl_graph_pad(hl_graph *graph, hl_value x, uint32_t axis, int64_t before,
                              int64_t after, hl_value fill);
 
+// Pads an axis with elements of its own. The examples put two before and after 1 2 3.
+typedef enum hl_edge {
+    HL_EDGE_REPEAT = 0,    // 1 1 1 2 3 3 3
+    HL_EDGE_REFLECT = 1,   // 3 2 1 2 3 2 1
+    HL_EDGE_SYMMETRIC = 2, // 2 1 1 2 3 3 2
+    HL_EDGE_WRAP = 3,      // 2 3 1 2 3 1 2
+} hl_edge;
+HL_API hl_value hl_graph_pad_edges(hl_graph *graph, hl_value x, uint32_t axis, int64_t before,
+                                   int64_t after, hl_edge kind);
+
 // To a float or to blocks, it rounds to nearest. A float becomes an integer by rounding towards
 // zero and saturating, and a NaN becomes 0. Between integers it wraps around.
 HL_API hl_value hl_graph_cast(hl_graph *graph, hl_value x, hl_type type);
@@ -217,6 +227,15 @@ HL_API hl_value hl_graph_unary(hl_graph *graph, hl_unary kind, hl_value x);
 // min(max(x, low), high), which keeps a NaN. The bounds may be infinite.
 HL_API hl_value hl_graph_clamp(hl_graph *graph, hl_value x, float low, float high);
 
+// x * slope where x is negative, else x. They broadcast, and may be integers.
+HL_API hl_value hl_graph_leaky_relu(hl_graph *graph, hl_value x, hl_value slope);
+// alpha * (exp(x * rate) - 1) where x is negative, else x.
+HL_API hl_value hl_graph_elu(hl_graph *graph, hl_value x, float alpha, float rate);
+// x * slope + offset, clamped to the range from 0 to 1.
+HL_API hl_value hl_graph_hard_sigmoid(hl_graph *graph, hl_value x, float slope, float offset);
+// log(1 + exp(x))
+HL_API hl_value hl_graph_softplus(hl_graph *graph, hl_value x);
+
 // The operands broadcast to each other. All kinds take integers, but for HL_SWIGLU.
 typedef enum hl_binary {
     HL_ADD = 0,
@@ -267,6 +286,14 @@ HL_API hl_value hl_graph_layer_norm(hl_graph *graph, hl_value x, float epsilon);
 
 // x / sqrt(mean(x^2) + epsilon), over the last axis.
 HL_API hl_value hl_graph_rms_norm(hl_graph *graph, hl_value x, float epsilon);
+
+// (x - mean) / sqrt(variance + epsilon) * weight + bias. All broadcast, and the last two are
+// optional. After a convolution it costs nothing, if they are constants for each channel.
+HL_API hl_value hl_graph_batch_norm(hl_graph *graph, hl_value x, hl_value mean, hl_value variance,
+                                    hl_value weight, hl_value bias, float epsilon);
+
+// The logarithm of the softmax along an axis.
+HL_API hl_value hl_graph_log_softmax(hl_graph *graph, hl_value x, uint32_t axis);
 
 // softmax(x * scale + mask), over the last axis. The optional mask broadcasts to x, and where it is
 // minus infinity, x is ignored.
@@ -343,10 +370,60 @@ HL_API hl_value hl_graph_conv_transposed(hl_graph *graph, hl_value x, hl_value w
 HL_API hl_value hl_graph_pool(hl_graph *graph, hl_reduction kind, hl_value x,
                               const hl_window *window);
 
+// A mean in which padding counts as zeros, but for the last overhang[i] of window->after[i], which
+// is left out. That serves frameworks that round the number of windows up.
+HL_API hl_value hl_graph_pool_padded_mean(hl_graph *graph, hl_value x, const hl_window *window,
+                                          const int32_t *overhang);
+
 // Any interpolation along one axis of any tensor: y[..., i, ...] is the sum over t of
 // weights[i][t] * x[..., indices[i][t], ...]. Both arrays are [count][taps], and are copied.
 HL_API hl_value hl_graph_resample(hl_graph *graph, hl_value x, uint32_t axis, int64_t count,
                                   int64_t taps, const int32_t *indices, const float *weights);
+
+typedef enum hl_resize_filter {
+    HL_RESIZE_NEAREST = 0, // Keeps the type of x. The others take floats.
+    HL_RESIZE_LINEAR = 1,
+    HL_RESIZE_CUBIC = 2,
+} hl_resize_filter;
+
+// Where on an axis of n pixels the output i of m comes from. The length is n * scale.
+typedef enum hl_resize_mapping {
+    HL_MAP_HALF_PIXEL = 0,           // (i + 0.5) / scale - 0.5
+    HL_MAP_HALF_PIXEL_SYMMETRIC = 1, // The same, plus n / 2 * (1 - m / length).
+    HL_MAP_HALF_PIXEL_OR_FIRST = 2,  // The same as the first, but 0 if m is 1.
+    HL_MAP_ALIGN_CORNERS = 3,        // i * (n - 1) / (length - 1), or 0 if m is 1.
+    HL_MAP_ASYMMETRIC = 4,           // i / scale
+    HL_MAP_PIXEL_CENTER = 5,         // (i + 0.5) / scale
+    HL_MAP_CROP = 6, // Aligns the corners with `start` and `end`, or if m is 1, is between them.
+} hl_resize_mapping;
+
+typedef enum hl_resize_rounding {
+    HL_HALF_DOWN = 0,
+    HL_HALF_UP = 1,
+    HL_DOWN = 2,
+    HL_UP = 3,
+} hl_resize_rounding;
+
+typedef struct hl_stretch {
+    // The scale, as a fraction so that whole positions come out whole. 0 / 0 stands for m / n.
+    double numerator, denominator;
+    double start, end; // For HL_MAP_CROP, where 0 is the first pixel and 1 the last.
+} hl_stretch;
+
+typedef struct hl_resize {
+    hl_resize_filter filter;
+    hl_resize_mapping mapping;
+    hl_resize_rounding rounding; // For HL_RESIZE_NEAREST.
+    bool antialias;              // Widens the filter by as much as an axis shrinks.
+    bool exclude_outside;        // Drops the taps beyond an edge, which else repeat it.
+    float cubic_a;               // For HL_RESIZE_CUBIC, such as -0.75.
+    float outside;               // For HL_MAP_CROP: the result where the source is beyond an edge.
+    hl_stretch axes[HL_MAX_RANK];
+} hl_resize;
+
+// Resizes any axes of any tensor, so that it has `dims`.
+HL_API hl_value hl_graph_resize(hl_graph *graph, hl_value x, const int64_t *dims,
+                                const hl_resize *how);
 
 // Whether the route of this name takes every node. If not, HL_UNSUPPORTED, and `err` says what
 // would help. It needs no device.

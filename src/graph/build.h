@@ -18,6 +18,11 @@ __attribute__((format(printf, 2, 3))) hl_value hl_graph_refuse(hl_graph *graph, 
 // value.
 bool hl_graph_operand(hl_graph *graph, hl_value value, hl_shape *out_shape);
 
+// Gathers `count` elements along an axis, from where `source` says. The count is below 2^31.
+typedef int32_t hl_source_fn(const void *context, int64_t position);
+hl_value hl_graph_pick(hl_graph *graph, hl_value x, uint32_t axis, int64_t count,
+                       hl_source_fn *source, const void *context);
+
 // Reshapes to the dims that follow.
 #define HL_RESHAPE(graph, x, ...) \
     hl_graph_reshape(graph, x, HL_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})

@@ -1,5 +1,6 @@
 // The public builder's ops that rearrange or merge axes.
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "src/graph/build.h"
@@ -128,6 +129,53 @@ hl_value hl_graph_pad(hl_graph *graph, hl_value x, uint32_t axis, int64_t before
     if (after > 0)
         parts[count++] = hl_graph_view(graph, fill, shape.rank, shape.dims, repeated, 0);
     return hl_graph_concat(graph, parts, count, axis);
+}
+
+hl_value hl_graph_pick(hl_graph *graph, hl_value x, uint32_t axis, int64_t count,
+                       hl_source_fn *source, const void *context) {
+    if (graph->status != HL_OK)
+        return NONE;
+    int32_t *sources = hl_zeroed((size_t)count, sizeof *sources);
+    if (!sources)
+        return hl_graph_settle(graph, hl_fail_memory(&graph->error), NONE);
+    for (int64_t i = 0; i < count; i++)
+        sources[i] = source(context, i);
+    const hl_value indices = hl_graph_constant(graph, &(hl_shape){HL_I32, 1, {count}}, sources);
+    free(sources);
+    return hl_graph_gather(graph, x, indices, axis);
+}
+
+typedef struct edges {
+    hl_edge kind;
+    int64_t before, size;
+} edges;
+
+static int32_t edge_source(const void *context, int64_t position) {
+    const edges *e = context;
+    position -= e->before;
+    if (e->kind == HL_EDGE_REPEAT || e->size == 1)
+        return (int32_t)(position < 0 ? 0 : position < e->size ? position : e->size - 1);
+    const bool doubles_ends = e->kind == HL_EDGE_SYMMETRIC;
+    const int64_t period = e->kind == HL_EDGE_WRAP ? e->size : 2 * (e->size - !doubles_ends);
+    position = (position % period + period) % period;
+    return (int32_t)(position < e->size ? position : period - position - doubles_ends);
+}
+
+hl_value hl_graph_pad_edges(hl_graph *graph, hl_value x, uint32_t axis, int64_t before,
+                            int64_t after, hl_edge kind) {
+    hl_shape shape;
+    if (!hl_graph_operand(graph, x, &shape))
+        return NONE;
+    if (axis >= shape.rank || (unsigned)kind > HL_EDGE_WRAP || before < 0 || after < 0 ||
+        (double)before + (double)shape.dims[axis] + (double)after > INT32_MAX)
+        return hl_graph_refuse(graph,
+                               "padding %s takes one of its axes, a kind of edge, and counts from "
+                               "0 up that leave it under 2^31 elements",
+                               hl_shape_describe(&shape).text);
+    if (before + after == 0)
+        return x;
+    return hl_graph_pick(graph, x, axis, before + shape.dims[axis] + after, edge_source,
+                         &(edges){kind, before, shape.dims[axis]});
 }
 
 // Reduces the axes from `first` to `end` - 1 as one.

@@ -260,6 +260,50 @@ hl_value hl_graph_pool(hl_graph *graph, hl_reduction kind, hl_value x, const hl_
                : NONE;
 }
 
+// For each output along a spatial axis, the taps that fall before `end` of the padded image.
+static hl_value taps_before(hl_graph *graph, const hl_window *window, uint32_t axis,
+                            const hl_shape *pooled, int64_t end) {
+    const int64_t count = pooled->dims[1 + axis], dilation = window->dilations[axis];
+    float *taps = hl_zeroed((size_t)count, sizeof *taps);
+    if (!taps)
+        return hl_graph_settle(graph, hl_fail_memory(&graph->error), NONE);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t reached = (end - i * window->strides[axis] + dilation - 1) / dilation;
+        taps[i] = (float)fmax(fmin(window->sizes[axis], (double)reached), 1);
+    }
+    hl_shape along = {HL_F32, pooled->rank, {1, 1, 1, 1, 1}};
+    along.dims[1 + axis] = count;
+    const hl_value value = hl_graph_constant(graph, &along, taps);
+    free(taps);
+    return value;
+}
+
+hl_value hl_graph_pool_padded_mean(hl_graph *graph, hl_value x, const hl_window *window,
+                                   const int32_t *overhang) {
+    hl_shape shape, pooled;
+    if (!is_image(graph, x, &shape))
+        return NONE;
+    bool padded = false;
+    for (uint32_t axis = 0; axis + 2 < shape.rank; axis++) {
+        if (overhang[axis] < 0 || overhang[axis] > window->after[axis])
+            return hl_graph_refuse(graph, "an overhang must be a part of the padding");
+        padded |= window->before[axis] > 0 || window->after[axis] > overhang[axis];
+    }
+    const hl_value y = hl_graph_pool(graph, padded ? HL_SUM : HL_MEAN, x, window);
+    if (!padded || !hl_graph_operand(graph, y, &pooled))
+        return y;
+    hl_value share = hl_graph_scalar(graph, HL_F32, shape.rank, 1);
+    for (uint32_t axis = 0; axis + 2 < shape.rank; axis++) {
+        const int64_t end =
+            shape.dims[1 + axis] + window->before[axis] + window->after[axis] - overhang[axis];
+        const hl_value taps = overhang[axis] > 0
+                                  ? taps_before(graph, window, axis, &pooled, end)
+                                  : hl_graph_scalar(graph, HL_F32, shape.rank, window->sizes[axis]);
+        share = hl_graph_binary(graph, HL_DIV, share, taps);
+    }
+    return hl_graph_binary(graph, HL_MUL, y, share);
+}
+
 hl_value hl_graph_resample(hl_graph *graph, hl_value x, uint32_t axis, int64_t count, int64_t taps,
                            const int32_t *indices, const float *weights) {
     hl_shape shape;

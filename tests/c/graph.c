@@ -146,12 +146,44 @@ static void reference_attention_is_right_by_hand(void **state) {
     assert_true(got[1] == 0);
 }
 
+static void edges_are_right_by_hand(void **state) {
+    static const float wanted[][7] = {[HL_EDGE_REPEAT] = {1, 1, 1, 2, 3, 3, 3},
+                                      [HL_EDGE_REFLECT] = {3, 2, 1, 2, 3, 2, 1},
+                                      [HL_EDGE_SYMMETRIC] = {2, 1, 1, 2, 3, 3, 2},
+                                      [HL_EDGE_WRAP] = {2, 3, 1, 2, 3, 1, 2}};
+    for (hl_edge kind = 0; kind < HL_COUNT(wanted); kind++) {
+        const hl_value x = input(&f, SHAPE(HL_F32, 3), (float[]){1, 2, 3});
+        float got[7];
+        evaluate(&f, hl_graph_pad_edges(f.graph, x, 0, 2, 2, kind), got);
+        assert_memory_equal(got, wanted[kind], sizeof got);
+    }
+}
+
+static void composed_ops_refuse_what_is_out_of_range(void **state) {
+    const hl_shape line = SHAPE(HL_F32, 4), image = SHAPE(HL_F32, 1, 4, 1);
+    const hl_resize tiny = {HL_RESIZE_LINEAR, .antialias = true, .axes = {{1, 1e30}}};
+    expect_refusal(hl_graph_pad_edges(f.graph, any(line), 0, INT64_MAX, 1, HL_EDGE_WRAP),
+                   HL_INVALID, "under 2^31");
+    expect_refusal(hl_graph_resize(f.graph, any(line), (int64_t[]){0}, &(hl_resize){0}), HL_INVALID,
+                   "out of range");
+    expect_refusal(hl_graph_resize(f.graph, any(line), (int64_t[]){1}, &tiny), HL_INVALID, "taps");
+    expect_refusal(hl_graph_log_softmax(f.graph, any(line), 40), HL_INVALID, "no axis 40");
+    expect_refusal(hl_graph_pool_padded_mean(f.graph, any(image),
+                                             &(hl_window){{2}, {1}, {1}, {0}, {0}}, (int32_t[]){1}),
+                   HL_INVALID, "overhang");
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(the_builder_refuses_what_does_not_fit),   TEST(a_plan_needs_its_memory),
-        TEST(the_hvx_route_says_why_it_declines),      TEST(the_verifier_sees_a_damaged_graph),
-        TEST(rewrites_share_fuse_and_keep_the_result), TEST(reference_attention_is_right_by_hand),
+        TEST(the_builder_refuses_what_does_not_fit),
+        TEST(a_plan_needs_its_memory),
+        TEST(the_hvx_route_says_why_it_declines),
+        TEST(the_verifier_sees_a_damaged_graph),
+        TEST(rewrites_share_fuse_and_keep_the_result),
+        TEST(reference_attention_is_right_by_hand),
+        TEST(edges_are_right_by_hand),
+        TEST(composed_ops_refuse_what_is_out_of_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,14 +18,14 @@ static ox_tensor clip(ox_builder *b) {
     return high.present ? ox_binary(b, HL_MIN, x, ox_reshape(b, high, 0, NULL)) : x;
 }
 
-static ox_tensor below_zero(ox_builder *b, ox_tensor x, ox_tensor instead) {
-    return ox_select(b, ox_with(b, HL_LESS, x, 0), instead, x);
-}
-
 ox_tensor ox_leaky_relu(ox_builder *b, ox_tensor x, ox_tensor slope) {
     if (!slope.present)
         slope = ox_scalar(b, x.type, ox_float(b, "alpha", 0.01F));
-    return below_zero(b, x, ox_mul(b, x, slope));
+    x = ox_with_rank(b, x, (int)ox_max(x.rank, slope.rank));
+    slope = ox_with_rank(b, slope, x.rank);
+    return ox_needs_value(b, &x)
+               ? ox_finish(b, x, hl_graph_leaky_relu(b->graph, x.value, slope.value))
+               : x;
 }
 
 static ox_tensor leaky_relu(ox_builder *b) {
@@ -34,9 +34,10 @@ static ox_tensor leaky_relu(ox_builder *b) {
     return ox_leaky_relu(b, x, per_channel ? ox_along(b, slope, 1, x.rank) : slope);
 }
 
-static ox_tensor exponential_unit(ox_builder *b, double alpha, double rate) {
+static ox_tensor exponential_unit(ox_builder *b, float alpha, float rate) {
     const ox_tensor x = ox_input(b, 0);
-    return below_zero(b, x, ox_scale(b, ox_unary(b, HL_EXPM1, ox_scale(b, x, rate)), alpha));
+    return ox_needs_value(b, &x) ? ox_finish(b, x, hl_graph_elu(b->graph, x.value, alpha, rate))
+                                 : x;
 }
 
 static ox_tensor elu(ox_builder *b) {
@@ -44,7 +45,7 @@ static ox_tensor elu(ox_builder *b) {
 }
 
 static ox_tensor celu(ox_builder *b) {
-    return exponential_unit(b, ox_float(b, "alpha", 1), 1.0 / ox_float(b, "alpha", 1));
+    return exponential_unit(b, ox_float(b, "alpha", 1), 1 / ox_float(b, "alpha", 1));
 }
 
 static ox_tensor selu(ox_builder *b) {
@@ -58,14 +59,16 @@ static ox_tensor thresholded_relu(ox_builder *b) {
 }
 
 static ox_tensor hard_sigmoid(ox_builder *b) {
-    const ox_tensor sloped = ox_scale(b, ox_input(b, 0), ox_float(b, "alpha", 0.2F));
-    return ox_clamp(b, ox_with(b, HL_ADD, sloped, ox_float(b, "beta", 0.5F)), 0, 1);
+    const ox_tensor x = ox_input(b, 0);
+    const float slope = ox_float(b, "alpha", 0.2F), offset = ox_float(b, "beta", 0.5F);
+    return ox_needs_value(b, &x)
+               ? ox_finish(b, x, hl_graph_hard_sigmoid(b->graph, x.value, slope, offset))
+               : x;
 }
 
 static ox_tensor softplus(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), falling = ox_unary(b, HL_NEG, ox_unary(b, HL_ABS, x));
-    const ox_tensor bend = ox_unary(b, HL_LOG1P, ox_unary(b, HL_EXP, falling));
-    return ox_add(b, relu(b), bend);
+    const ox_tensor x = ox_input(b, 0);
+    return ox_needs_value(b, &x) ? ox_finish(b, x, hl_graph_softplus(b->graph, x.value)) : x;
 }
 
 static ox_tensor mish(ox_builder *b) {

@@ -106,11 +106,12 @@ static ox_tensor batch_norm(ox_builder *b) {
         set_running(b, 1, 3, average);
         set_running(b, 2, 4, variance);
     }
-    const ox_tensor spread = deviation(b, variance);
-    const ox_tensor factor = ox_binary(b, HL_DIV, per_channel(b, 1, x.rank), spread);
-    const ox_tensor moved = ox_mul(b, average, factor);
-    const ox_tensor shift = ox_sub(b, per_channel(b, 2, x.rank), moved);
-    return ox_add(b, ox_mul(b, x, factor), shift);
+    const ox_tensor weight = per_channel(b, 1, x.rank), bias = per_channel(b, 2, x.rank);
+    if (!ox_needs_value(b, &x))
+        return x;
+    return ox_finish(b, x,
+                     hl_graph_batch_norm(b->graph, x.value, average.value, variance.value,
+                                         weight.value, bias.value, epsilon(b)));
 }
 
 static ox_tensor mean_variance_norm(ox_builder *b) {

@@ -13,32 +13,16 @@ static ox_tensor pooled(ox_builder *b, hl_reduction kind, ox_tensor x, const ox_
     return ox_channels_first(b, y);
 }
 
-// For each output along an axis, the taps that fall on the image or its declared padding.
-static ox_tensor taps_with_padding(ox_builder *b, const ox_window *window, int axis) {
-    const hl_window *slide = &window->slide;
-    const int64_t count = window->outputs[axis];
-    const int64_t end =
-        window->inputs[axis] + slide->before[axis] + slide->after[axis] - window->overhang[axis];
-    if (window->overhang[axis] == 0)
-        return ox_scalar(b, HL_F32, slide->sizes[axis]);
-    float *taps = ox_scratch(b, count, sizeof *taps);
-    for (int64_t i = 0; taps && i < count; i++)
-        taps[i] = (float)ox_min(slide->sizes[axis], ox_divide_up(end - i * slide->strides[axis],
-                                                                 slide->dilations[axis]));
-    return ox_along(b, ox_constant(b, HL_F32, OX_DIMS(count), taps), 2 + axis, 2 + window->axes);
-}
-
 ox_tensor ox_average_pool(ox_builder *b, ox_tensor x) {
     const ox_window window = pool_window(b, &x);
-    bool padded = false;
-    for (int axis = 0; axis < window.axes; axis++)
-        padded |= window.slide.before[axis] > 0 || window.slide.after[axis] > window.overhang[axis];
-    if (!padded || !ox_int(b, "count_include_pad", 0))
+    if (!ox_int(b, "count_include_pad", 0))
         return pooled(b, HL_MEAN, x, &window);
-    ox_tensor share = ox_scalar(b, HL_F32, 1);
-    for (int axis = 0; axis < window.axes; axis++)
-        share = ox_binary(b, HL_DIV, share, taps_with_padding(b, &window, axis));
-    return ox_mul(b, pooled(b, HL_SUM, x, &window), share);
+    x = ox_channels_last(b, x);
+    ox_tensor y = ox_window_result(b, &window, x.type, x.dims[0], ox_dim(&x, -1));
+    if (ox_needs_value(b, &y))
+        y = ox_finish(b, y,
+                      hl_graph_pool_padded_mean(b->graph, x.value, &window.slide, window.overhang));
+    return ox_channels_first(b, y);
 }
 
 static ox_tensor average_pool(ox_builder *b) {

@@ -48,26 +48,22 @@ static ox_tensor split(ox_builder *b) {
 
 typedef enum pad_mode { CONSTANT, REFLECT, EDGE, WRAP } pad_mode;
 
-static int64_t padded_source(pad_mode mode, int64_t position, int64_t size) {
-    if (mode == EDGE || size == 1)
-        return ox_limit(position, 0, size - 1);
-    const int64_t period = mode == WRAP ? size : 2 * (size - 1);
-    position = (position % period + period) % period;
-    return position < size ? position : period - position;
-}
-
 static ox_tensor pad_from_itself(ox_builder *b, pad_mode mode, ox_tensor x, int axis,
                                  int64_t before, int64_t after) {
+    static const hl_edge edges[] = {
+        [REFLECT] = HL_EDGE_REFLECT, [EDGE] = HL_EDGE_REPEAT, [WRAP] = HL_EDGE_WRAP};
     const int64_t first = ox_max(-before, 0), size = ox_dim(&x, axis) - first + ox_min(after, 0);
     if (before <= 0 && after <= 0)
         return ox_slice(b, x, axis, first, size);
     if (size <= 0)
         return ox_invalid(b, "axis %d has no elements to pad with", axis);
-    const int64_t count = ox_dim(&x, axis) + before + after;
-    int32_t *sources = ox_scratch(b, count, sizeof *sources);
-    for (int64_t i = 0; sources && i < count; i++)
-        sources[i] = (int32_t)(first + padded_source(mode, i - ox_max(before, 0), size));
-    return ox_gather(b, x, ox_constant(b, HL_I32, OX_DIMS(count), sources), axis);
+    const ox_tensor y = ox_resized(b, x, axis, ox_dim(&x, axis) + before + after);
+    x = ox_slice(b, x, axis, first, size);
+    if (!ox_needs_value(b, &y))
+        return y;
+    return ox_finish(b, y,
+                     hl_graph_pad_edges(b->graph, x.value, (uint32_t)axis, ox_max(before, 0),
+                                        ox_max(after, 0), edges[mode]));
 }
 
 // No tensor is this large, so the limit changes no result, and sums of amounts cannot overflow.

@@ -52,7 +52,7 @@ static void fit_axis(ox_builder *b, ox_window *window, int axis) {
     const int64_t over = (stride - room % stride) % stride;
     // ceil_mode adds a window that hangs over the end, unless it would start past the image.
     if (ox_int(b, "ceil_mode", 0) && room + over < size + slide->before[axis]) {
-        window->overhang[axis] = over;
+        window->overhang[axis] = (int32_t)over;
         slide->after[axis] = checked(b, "padding", slide->after[axis] + over, 0);
         room += over;
     }

@@ -11,7 +11,7 @@ typedef struct ox_window {
     ox_padding padding;
     hl_window slide;
     int64_t inputs[HL_MAX_SPATIAL], outputs[HL_MAX_SPATIAL];
-    int64_t overhang[HL_MAX_SPATIAL]; // How much of `slide.after` is only there for ceil_mode.
+    int32_t overhang[HL_MAX_SPATIAL]; // How much of `slide.after` is only there for ceil_mode.
 } ox_window;
 
 // Reads the attributes as they stand, for a filter of `sizes` on an image of `inputs`.

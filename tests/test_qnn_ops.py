@@ -333,3 +333,11 @@ def test_random_graphs_agree_with_the_cpu(make, seed):
     for got, want in zip(results, on_cpu(model, g.feeds), strict=True):
         atol = 8 * ULP * np.abs(want).max(initial=0) + 1e-3 if want.dtype.kind == "f" else 0
         np.testing.assert_allclose(got, want, 0, atol, err_msg=str(g), strict=True)
+
+
+def test_a_convolution_that_absorbs_scales():
+    g, rng = Graph(), np.random.default_rng(1)
+    y = g.add("Conv", g.input(halves(rng, 1, 8, 6, 6)), halves(rng, 16, 8, 3, 3) / 8)
+    # In this order of operands, ONNX Runtime leaves them apart.
+    factor, shift = halves(rng, 2, 16, 1, 1)
+    check(g, [g.add("Add", shift, g.add("Mul", factor, y))], 4, 0.01)

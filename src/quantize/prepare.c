@@ -57,7 +57,8 @@ static hl_status simplify(hl_graph *graph, hl_error *err) {
     static const hl_named_pass passes[] = {
         {"folding constants", fold_floats},  {"clamping masks", qz_clamp_masks},
         {"sharing values", hl_share_values}, {"recognising functions", hl_recognize},
-        {"sinking views", hl_sink_views},    {"folding constants", fold_floats},
+        {"sinking views", hl_sink_views},    {"absorbing scales", hl_absorb_scales},
+        {"folding constants", fold_floats},
     };
     HL_TRY(hl_run_passes(graph, passes, HL_COUNT(passes), err));
     return qz_tidy(graph, err);

@@ -5,6 +5,7 @@ static const hl_named_pass for_hvx[] = {
     {"sharing values", hl_share_values},
     {"recognising functions", hl_recognize},
     {"sinking views", hl_sink_views},
+    {"absorbing scales", hl_absorb_scales},
     {"folding constants", hl_fold_constants},
     {"sharing values", hl_share_values},
     {"fusing", hl_fuse},

@@ -108,6 +108,33 @@ static void only_the_first_and_last_transposes_stay(void **state) {
     expect(residual_block, "view conv reduce binary conv binary concat conv view", 0.01f);
 }
 
+static hl_value batch_norm(builder *b, hl_value x, hl_shape each) {
+    const hl_value mean = numbers(b, each, true), weight = numbers(b, each, true);
+    const hl_value variance = with(b, HL_ADD, numbers(b, each, true), 2);
+    return hl_graph_batch_norm(b->g, x, mean, variance, weight, numbers(b, each, true), 1e-5f);
+}
+
+static hl_value normed_conv(builder *b) {
+    const hl_value x = conv_nchw(b, numbers(b, SHAPE(HL_F32, 1, 3, 5, 4), false));
+    return hl_graph_clamp(b->g, batch_norm(b, x, SHAPE(HL_F32, 1, 4, 1, 1)), 0, 6);
+}
+
+static hl_value conv_normed_by_column(builder *b) {
+    const hl_value x = conv_nchw(b, numbers(b, SHAPE(HL_F32, 1, 3, 5, 4), false));
+    return batch_norm(b, x, SHAPE(HL_F32, 1, 1, 1, 4));
+}
+
+static hl_value normed_conv_that_is_used_twice(builder *b) {
+    const hl_value x = conv_nchw(b, numbers(b, SHAPE(HL_F32, 1, 3, 5, 4), false));
+    return hl_graph_binary(b->g, HL_SUB, batch_norm(b, x, SHAPE(HL_F32, 1, 4, 1, 1)), x);
+}
+
+static void a_convolution_absorbs_its_batch_norm(void **state) {
+    expect(normed_conv, "view conv view", 0.01f);
+    expect(conv_normed_by_column, "view conv binary binary view", 0.01f);
+    expect(normed_conv_that_is_used_twice, "view conv binary binary binary view", 0.01f);
+}
+
 static hl_value spelt_out_layer(builder *b) {
     hl_graph *g = b->g;
     hl_value x = numbers(b, SHAPE(HL_F32, 3, 40), false);
@@ -267,6 +294,7 @@ static int tear_down(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_first_and_last_transposes_stay),
+        cmocka_unit_test(a_convolution_absorbs_its_batch_norm),
         cmocka_unit_test(norms_and_activations_are_recognised),
         cmocka_unit_test(attention_is_fused_as_far_as_its_types_allow),
         cmocka_unit_test(quantised_ops_stay_on_integers),

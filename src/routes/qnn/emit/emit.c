@@ -32,6 +32,7 @@ static hl_status rewrite(hl_graph *graph, const qn_target *target, hl_error *err
         {"sharing values", hl_share_values},
         {"splitting heads", target->single_heads ? hl_split_heads : hl_prune},
         {"sinking views", hl_sink_all_views},
+        {"absorbing scales", hl_absorb_scales},
         {"folding constants", fold_small_constants},
         {"sharing values", hl_share_values},
         {"fusing", hl_fuse},

@@ -27,7 +27,8 @@ static char *bare_value(char *value) {
         return value + 1;
     }
     for (char *c = value; *c; c++) {
-        if ((*c == '#' || *c == ';') && (c == value || c[-1] == ' ' || c[-1] == '\t')) {
+        const size_t space = hl_space_bytes(c);
+        if ((space > 0 || c == value) && (c[space] == '#' || c[space] == ';')) {
             *c = '\0';
             break;
         }

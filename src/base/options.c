@@ -1,6 +1,5 @@
 #include "src/base/options.h"
 
-#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,12 +18,26 @@ const hl_option_info *hl_option_at(size_t index) {
     return index < HL_OPTION_COUNT ? &hl_option_table[index].info : NULL;
 }
 
+// Besides ASCII's, those that come with text copied from a page, or typed with a CJK keyboard: the
+// no-break spaces, the ideographic one, and two that have no width.
+size_t hl_space_bytes(const char *text) {
+    static const char *const spaces[] = {"\xc2\xa0", "\xe2\x80\xaf", "\xe3\x80\x80", "\xe2\x80\x8b",
+                                         "\xef\xbb\xbf"};
+    for (size_t i = 0; i < sizeof spaces / sizeof *spaces; i++)
+        if (strncmp(text, spaces[i], strlen(spaces[i])) == 0)
+            return strlen(spaces[i]);
+    return *text && strchr(" \t\n\v\f\r", *text);
+}
+
 char *hl_trim(char *text) {
-    while (isspace((unsigned char)*text))
-        text++;
-    char *end = text + strlen(text);
-    while (end > text && isspace((unsigned char)end[-1]))
-        end--;
+    while (hl_space_bytes(text) > 0)
+        text += hl_space_bytes(text);
+    char *end = text;
+    for (char *c = text; *c;) {
+        const size_t space = hl_space_bytes(c);
+        c += space ? space : 1;
+        end = space ? end : c;
+    }
     *end = '\0';
     return text;
 }

@@ -74,5 +74,7 @@ int hl_find_choice(const char *choices, const char *typed);
 
 // Cuts white space from both ends of `text`, in place.
 char *hl_trim(char *text);
+// The length of the white space character that starts the text, or 0 if there is none.
+size_t hl_space_bytes(const char *text);
 
 #endif

@@ -36,6 +36,8 @@ static void a_file_means_the_same_however_it_is_saved(void **state) {
         "\xef\xbb\xbfthreads=3\r\nperformance_mode=power_saver\r\nstrict=true\r\nreport=a\r\n",
         "\r# Hi\r THREADS\t= 3 ; 4\rPerformance-Mode = Power Saver\rStrict = YES\rreport = 'a'",
         "threads = \"3\"\n\n\nperformance mode = POWER-SAVER\nstrict = 1\nreport = \"a\" # where\n",
+        ("threads\u00a0=\u202f3\n\u3000performance_mode = power_saver\u200b\n\ufeffstrict = true\n"
+         "report =\u00a0a\u00a0# where"),
     };
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
         tear_down(state);

@@ -1,6 +1,6 @@
 # Not linked to ONNX Runtime, which hands over a table of its functions.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(onnxruntime_providers_hexlift MODULE ${sources})
+add_library(onnxruntime_providers_hexlift MODULE ${sources} ../../src/formats/qnn_targets.c)
 target_include_directories(onnxruntime_providers_hexlift SYSTEM PRIVATE
     ${HEXLIFT_ONNXRUNTIME_INCLUDE})
 target_link_libraries(onnxruntime_providers_hexlift PRIVATE hexlift Threads::Threads m)

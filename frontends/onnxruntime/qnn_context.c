@@ -12,10 +12,7 @@
 #include <unistd.h>
 
 #include "hexlift/onnx.h"
-
-#define COMPATIBILITY_KEY "ep_compatibility_info."
-
-enum { MOST_TARGETS = 64 };
+#include "src/formats/qnn_targets.h"
 
 // Gives the attribute's size, or 0 if there is none. `out` is written only if it has room.
 static size_t read_attribute(const OrtNode *node, const char *name, OrtOpAttrType type, void *out,
@@ -76,47 +73,9 @@ bool ox_is_main_context(const OrtNode *node) {
 
 // --- What the context needs ---
 
-// The number at a place in a text such as "a:b:1,2:c", where ":" parts fields and "," their items.
-// Gives false if there is no such number.
-static bool number_at(const char *text, int field, size_t item, uint32_t *out_number) {
-    for (; field > 0 || item > 0; text++) {
-        if (!*text || (field == 0 && *text == ':'))
-            return false;
-        item -= field == 0 && *text == ',';
-        field -= *text == ':';
-    }
-    char *end;
-    const unsigned long number = strtoul(text, &end, 10);
-    if (end == text || !strchr(":,", *end) || number > UINT32_MAX)
-        return false;
-    *out_number = (uint32_t)number;
-    return true;
-}
-
-// The provider has written two forms. In the second, each target is an item of the lists.
-//     backend:QNN:API:format:Hexagon:driver
-//     v2:backend:QNN:API:Hexagons:ids:VTCMs:driver
-static size_t parse_targets(const char *text, hl_precompiled_target *targets) {
-    const bool has_lists = strncmp(text, "v2:", 3) == 0;
-    if (!has_lists && *text == 'v')
-        return 0;
-    size_t count = 0;
-    for (; count < MOST_TARGETS; count++) {
-        hl_precompiled_target *t = &targets[count];
-        const bool has_version = number_at(text, 4, count, &t->hexagon_version),
-                   has_id = has_lists && number_at(text, 5, count, &t->qnn_id);
-        if (!has_version && !has_id)
-            break;
-        if (has_lists)
-            number_at(text, 6, count, &t->vtcm_mib);
-    }
-    return count;
-}
-
-// The key ends with the name that the provider was registered by, which is also the node's source.
 static hl_status read_targets(ox_arena *arena, const OrtGraph *graph, const char *source,
                               hl_precompiled *out, hl_error *err) {
-    hl_precompiled_target *targets = ox_arena_take(arena, MOST_TARGETS, sizeof *targets);
+    hl_precompiled_target *targets = ox_arena_take(arena, HL_MOST_QNN_TARGETS, sizeof *targets);
     if (!targets)
         return ox_no_memory(err);
     OrtAllocator *allocator;
@@ -127,13 +86,13 @@ static hl_status read_targets(ox_arena *arena, const OrtGraph *graph, const char
     OrtStatus *status = NULL;
     char key[64], *text = NULL;
     for (size_t i = 0; !status && !text && i < OX_COUNT(providers); i++) {
-        snprintf(key, sizeof key, COMPATIBILITY_KEY "%s", providers[i]);
+        snprintf(key, sizeof key, HL_COMPATIBILITY_KEY "%s", providers[i]);
         status = ort->ModelMetadataLookupCustomMetadataMap(metadata, allocator, key, &text);
     }
     ort->ReleaseModelMetadata(metadata);
     out->targets = targets;
     if (text) {
-        out->target_count = parse_targets(text, targets);
+        out->target_count = hl_parse_qnn_targets(text, targets);
         allocator->Free(allocator, text);
     }
     return ox_from_ort(status, err);

@@ -12,5 +12,6 @@
 #include "hexlift/precompiled.h"
 #include "hexlift/quantize.h"
 #include "hexlift/report.h"
+#include "hexlift/variant.h"
 
 #endif

@@ -63,20 +63,22 @@ hl_status hl_container_check_header(const uint8_t *data, uint64_t bytes, hl_erro
     return HL_OK;
 }
 
-static hl_section take_section(hl_reader *file, hl_reader *directory, size_t number) {
+static hl_section take_section(hl_reader *file, hl_reader *directory, size_t number,
+                               bool checks_contents) {
     hl_section section = {.tag = hl_take_bytes(directory, HL_TAG_BYTES)};
     section.is_required = hl_take_u32(directory) & SECTION_REQUIRED;
     const uint64_t bytes = hl_take_u64(directory);
     hl_take_padding(file);
     section.data = hl_take_bytes(file, bytes);
     section.bytes = (size_t)bytes;
-    if (section.data && hl_crc32(section.data, section.bytes) != hl_take_u32(directory))
+    const uint32_t checksum = hl_take_u32(directory);
+    if (checks_contents && section.data && hl_crc32(section.data, section.bytes) != checksum)
         hl_reader_fail(file, HL_INVALID, "section %zu does not match its checksum", number);
     return section;
 }
 
-hl_status hl_container_open(const uint8_t *data, size_t bytes, hl_sections *sections,
-                            hl_error *err) {
+static hl_status take_sections(const uint8_t *data, size_t bytes, bool checks_contents,
+                               hl_sections *sections, hl_error *err) {
     HL_TRY(hl_container_check_header(data, bytes, err));
     const header h = take_header(data);
     if (!HL_RESERVE(*sections, h.section_count))
@@ -88,10 +90,21 @@ hl_status hl_container_open(const uint8_t *data, size_t bytes, hl_sections *sect
     if (directory.data && hl_crc32(directory.data, directory.bytes) != h.directory_checksum)
         hl_reader_fail(&file, HL_INVALID, "its directory does not match its checksum");
     for (; hl_reader_ok(&file) && sections->count < h.section_count; sections->count++)
-        sections->items[sections->count] = take_section(&file, &directory, sections->count + 1);
+        sections->items[sections->count] =
+            take_section(&file, &directory, sections->count + 1, checks_contents);
     return hl_take_end(&file) == HL_OK
                ? HL_OK
                : hl_fail(err, HL_INVALID, "the bundle is damaged: %s; " HL_REMAKE, cause.message);
+}
+
+hl_status hl_container_open(const uint8_t *data, size_t bytes, hl_sections *sections,
+                            hl_error *err) {
+    return take_sections(data, bytes, true, sections, err);
+}
+
+hl_status hl_container_skim(const uint8_t *data, size_t bytes, hl_sections *sections,
+                            hl_error *err) {
+    return take_sections(data, bytes, false, sections, err);
 }
 
 void hl_container_begin(hl_container *c) {

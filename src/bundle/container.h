@@ -23,6 +23,10 @@ hl_status hl_container_check_header(const uint8_t *data, uint64_t bytes, hl_erro
 hl_status hl_container_open(const uint8_t *data, size_t bytes, hl_sections *sections,
                             hl_error *err);
 
+// The same, but it checks only the header and the directory, and so reads little of a large file.
+hl_status hl_container_skim(const uint8_t *data, size_t bytes, hl_sections *sections,
+                            hl_error *err);
+
 // All zeros but for `section_count` is ready for the first section.
 typedef struct hl_container {
     hl_writer file;

@@ -83,16 +83,20 @@ static hl_status take_piece(hl_reader *r, qn_pieces *pieces) {
     return HL_OK;
 }
 
-hl_status hl_take_context(hl_reader *r, hl_context **out_context) {
-    hl_context *context = *out_context = calloc(1, sizeof *context);
-    if (!context)
-        return hl_fail_memory(r->err);
+void hl_take_context_needs(hl_reader *r, hl_context *context) {
     context->info.needs_fp16 = hl_take_flags(r, CONTEXT_NEEDS_FP16);
     context->info.hexagon_version = hl_take_u16(r);
     context->info.vtcm_mib = hl_take_u16(r);
     for (size_t i = 0; i < HL_COUNT(context->release); i++)
         context->release[i] = hl_take_u16(r);
     take_soc(r, context);
+}
+
+hl_status hl_take_context(hl_reader *r, hl_context **out_context) {
+    hl_context *context = *out_context = calloc(1, sizeof *context);
+    if (!context)
+        return hl_fail_memory(r->err);
+    hl_take_context_needs(r, context);
     for (uint32_t left = hl_take_count(r, HL_MOST_PIECES, "compiled graphs"); left > 0; left--)
         HL_TRY(take_piece(r, &context->pieces));
     if (context->pieces.count == 0)
@@ -104,7 +108,7 @@ hl_status hl_take_context(hl_reader *r, hl_context **out_context) {
 // --- Choosing. The simulator loads any context, so these checks are all that there is. ---
 
 // The last number is a patch, which does not change what a release can read.
-static bool is_readable(const hl_context *context, const char *qnn_version) {
+bool hl_context_is_readable(const hl_context *context, const char *qnn_version) {
     uint16_t own[3];
     hl_parse_release(qnn_version, own);
     return own[0] == 0 || context->release[0] < own[0] ||
@@ -115,7 +119,7 @@ static bool is_readable(const hl_context *context, const char *qnn_version) {
 static hl_status check_fit(const hl_context *context, const qn_platform *platform, hl_error *err) {
     const hl_context_info *info = &context->info;
     const hl_chip *chip = &platform->chip;
-    if (!is_readable(context, platform->qnn_version))
+    if (!hl_context_is_readable(context, platform->qnn_version))
         return hl_fail(err, HL_UNSUPPORTED,
                        "its context for %s needs QNN %s or later, and this is QNN %s; upgrade "
                        "QNN, or compile with this one",

@@ -22,9 +22,16 @@ void hl_parse_release(const char *version, uint16_t out_release[3]);
 void hl_context_describe(hl_context *context);
 void hl_context_destroy(hl_context *context); // Accepts NULL.
 
+#define HL_CONTEXT_TAG "QNNC" // Of the section that has one, after the index of its graph.
+
 void hl_put_context(hl_writer *w, const hl_context *context);
+// Reads only what a context needs, which comes before its compiled graphs.
+void hl_take_context_needs(hl_reader *r, hl_context *context);
 // The caller destroys the result even on failure.
 hl_status hl_take_context(hl_reader *r, hl_context **out_context);
+
+// Whether this release of QNN reads it. One that is not known, such as "", is taken to.
+bool hl_context_is_readable(const hl_context *context, const char *qnn_version);
 
 // The one that suits best, or NULL, and then `why_not` names what is needed and what there is.
 // `platform` is NULL on any route but QNN.

@@ -12,7 +12,6 @@
 
 #define TAG_POOL "POOL"
 #define TAG_GRAPH "GRPH"
-#define TAG_CONTEXT "QNNC"
 
 // Each graph may work on all of the weights, but the time to load is the whole file's.
 static void renew_allowance(hl_allowance *allowance, const hl_pool *pool) {
@@ -101,7 +100,7 @@ static hl_status put_sections(hl_container *c, batch *b, hl_error *err) {
             hl_container_begin(c);
             hl_put_number(&c->file, i, 4); // The graph that it is for.
             hl_put_context(&c->file, contexts->items[j]);
-            hl_container_end(c, TAG_CONTEXT, false);
+            hl_container_end(c, HL_CONTEXT_TAG, false);
         }
     }
     return hl_container_finish(c, err);
@@ -212,7 +211,7 @@ static hl_status take_section(const hl_section *section, contents *c, hl_error *
         return take_pool(&r, c);
     if (memcmp(section->tag, TAG_GRAPH, HL_TAG_BYTES) == 0)
         return take_graph(&r, c);
-    if (memcmp(section->tag, TAG_CONTEXT, HL_TAG_BYTES) == 0)
+    if (memcmp(section->tag, HL_CONTEXT_TAG, HL_TAG_BYTES) == 0)
         return take_context(&r, c);
     return section->is_required ? hl_fail(err, HL_UNSUPPORTED, "it is required, and is unknown")
                                 : HL_OK;

@@ -5,9 +5,10 @@
 
 #include "src/base/log.h"
 #include "src/base/options.h"
+#include "src/device/chips.h"
 #include "src/device/nodes.h"
 
-enum { OLDEST_HEXAGON = 68, BASE_TIMEOUT_SECONDS = 10 };
+enum { BASE_TIMEOUT_SECONDS = 10 };
 
 // The firmware's voltage corners.
 enum { SVS2 = 1, SVS = 2, SVS_PLUS = 3, NOMINAL = 4, NOMINAL_PLUS = 5, TURBO = 6, MAXIMUM = 255 };
@@ -90,11 +91,11 @@ static hl_status open_channel(hl_session *session, hl_error *err) {
                        "this machine has no Hexagon DSP, and the emulator cannot start: %s", text);
 
     session->hexagon_version = hl_driver_hexagon_version(driver);
-    if (session->hexagon_version != 0 && session->hexagon_version < OLDEST_HEXAGON)
+    if (session->hexagon_version != 0 && session->hexagon_version < HL_OLDEST_HEXAGON)
         return hl_fail(
             err, HL_UNAVAILABLE,
             "this DSP is Hexagon v%u, and hexlift needs v%d or later; use the CPU on this device",
-            session->hexagon_version, OLDEST_HEXAGON);
+            session->hexagon_version, HL_OLDEST_HEXAGON);
     // This fails if the process has a session already. That one may well be unsigned, so go on.
     const int refusal = hl_driver_request_unsigned(driver);
     snprintf(text, sizeof text, "file:///%s?" HL_WIRE_ENTRY "&_modver=1.0&_dom=cdsp",

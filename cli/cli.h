@@ -57,7 +57,7 @@ typedef struct hl_command {
 extern const hl_command hl_doctor_command;
 extern const hl_command hl_exec_command, hl_run_command, hl_explain_command, hl_compare_command,
     hl_compile_command, hl_ops_command, hl_soc_command, hl_options_command, hl_selftest_command,
-    hl_bench_command;
+    hl_bench_command, hl_inspect_command, hl_check_command;
 
 // Parses what follows a command's name, runs it, and gives the exit status.
 int hl_invoke(const hl_command *command, int argc, char **argv);
@@ -126,6 +126,11 @@ int hl_library_path(const char *name, char out[PATH_MAX]);
 
 // Prints to standard output, and releases the value.
 void hl_print_json(json_t *value);
+
+// A string as hl_print_text does, and anything else as JSON on one line.
+void hl_print_value(const json_t *value);
+// A line with a label and the values, each after `prefix`. Nothing if there are none.
+void hl_print_list(const char *label, const char *prefix, const json_t *list);
 
 typedef struct hl_report_file {
     char path[PATH_MAX];

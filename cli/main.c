@@ -6,18 +6,11 @@
 static const hl_command *const commands[] = {
     &hl_exec_command,
 #ifdef HL_HAVE_ONNX
-    &hl_run_command,
-    &hl_explain_command,
-    &hl_compare_command,
-    &hl_compile_command,
+    &hl_run_command,     &hl_explain_command,  &hl_compare_command, &hl_compile_command,
+    &hl_check_command,
 #endif
-    &hl_ops_command,
-    &hl_soc_command,
-    &hl_options_command,
-    &hl_doctor_command,
-    &hl_selftest_command,
-    &hl_bench_command,
-    NULL,
+    &hl_inspect_command, &hl_ops_command,      &hl_soc_command,     &hl_options_command,
+    &hl_doctor_command,  &hl_selftest_command, &hl_bench_command,   NULL,
 };
 
 int hl_open_backend(hl_options *options, hl_backend **out_backend) {

@@ -1,6 +1,7 @@
-// The chip table, and which chip this machine has.
+// The chip table, which chip this machine has, and which build of a model suits it.
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
@@ -97,7 +98,42 @@ static void print_all(const hl_chip *here, hl_chip_source source) {
     }
 }
 
+// Standard output has only the path, for scripts.
+static int pick(const hl_arguments *arguments) {
+    size_t count = 0, index;
+    while (arguments->operands[count])
+        count++;
+    if (count == 0)
+        return hl_complain(HL_EXIT_USAGE, "usage: hexlift soc [--soc NAME] --pick FILE...");
+    hl_variant *variants = hl_allocate(count, sizeof *variants);
+    for (size_t i = 0; i < count; i++)
+        variants[i].path = arguments->operands[i];
+    hl_error why;
+    const hl_status status = hl_variant_pick(arguments->options, variants, count, &index, &why);
+    free(variants);
+    if (status != HL_OK)
+        return hl_complain(HL_EXIT_FAILED, "%s", why.message);
+    const char *path = arguments->operands[index];
+    if (arguments->json) {
+        hl_print_json(json_pack("{so sI so}", "file", hl_json_text(path), "index",
+                                (json_int_t)index, "reason", hl_json_text(why.message)));
+        return HL_EXIT_OK;
+    }
+    hl_print_text(stderr, "hexlift: %s", why.message);
+    fputc('\n', stderr);
+    if (isatty(STDOUT_FILENO))
+        hl_print_text(stdout, "%s", path);
+    else // A script needs the very bytes.
+        fputs(path, stdout);
+    putchar('\n');
+    return HL_EXIT_OK;
+}
+
 static int run(const hl_arguments *arguments) {
+    bool picks;
+    HL_CLI_TRY(hl_flag_switch(arguments, "pick", &picks));
+    if (picks)
+        return pick(arguments);
     if (*arguments->operands)
         return show_named(arguments);
     hl_chip here;
@@ -111,10 +147,18 @@ static int run(const hl_arguments *arguments) {
     return status == HL_OK ? HL_EXIT_OK : hl_complain(HL_EXIT_FAILED, "%s", err.message);
 }
 
+static const hl_option_info flags[] = {
+    {"pick", "false|true", "false",
+     "Take files, which are builds of one model, and print the best for this machine or for "
+     "--soc."},
+    {0},
+};
+
 const hl_command hl_soc_command = {
     .name = "soc",
-    .operands = "[NAME]",
+    .operands = "[NAME | --pick FILE...]",
     .summary = "List the chips and say which this machine has, or describe the one named.",
+    .flags = flags,
     .takes_options = true,
     .takes_json = true,
     .run = run,

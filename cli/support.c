@@ -158,6 +158,24 @@ void hl_print_json(json_t *value) {
     json_decref(value);
 }
 
+void hl_print_value(const json_t *value) {
+    char *text = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
+    const char *shown = text ? text : json_string_value(value);
+    hl_print_text(stdout, "%s", shown && *shown ? shown : "\"\"");
+    free(text);
+}
+
+void hl_print_list(const char *label, const char *prefix, const json_t *list) {
+    if (json_array_size(list) == 0)
+        return;
+    printf("%-9s", label);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        printf("%s%s", i ? ", " : "", prefix);
+        hl_print_value(json_array_get(list, i));
+    }
+    putchar('\n');
+}
+
 int hl_library_path(const char *name, char out[PATH_MAX]) {
     char self[PATH_MAX] = "";
     if (!realpath("/proc/self/exe", self))

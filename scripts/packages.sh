@@ -6,7 +6,7 @@ case ${1-} in
 build) wanted=(ca-certificates gcc g++ libc6-dev cmake ninja-build clang-22 lld-22 qemu-user
     libexif-dev libjansson-dev libspng-dev libstb-dev libturbojpeg0-dev libzip-dev
     python3 python3-venv) ;;
-test) wanted=(default-jdk-headless pkgconf
+test) wanted=(default-jdk-headless pkgconf aapt android-framework-res time zipalign
     libcmocka-dev libclang-rt-22-dev binutils llvm-22) ;;
 full) wanted=(chromium fonts-dejavu-core) ;;
 aarch64) wanted=(llvm-22) ;;

@@ -1,4 +1,5 @@
 // A FastRPC driver that only says what its DSP is: Hexagon v73, with 2 MiB of VTCM.
+// FAKE_HEXAGON gives it another version.
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -9,7 +10,8 @@ int remote_handle_control(uint32_t request, uint32_t *query, uint32_t bytes) {
     static const uint32_t answers[8] = {[3] = 2, [4] = 1 << 20, [5] = 2, [6] = 0x8c73};
     if (request != 2 || bytes != 3 * sizeof *query || query[1] >= 8)
         return 1;
-    query[2] = answers[query[1]];
+    const char *version = query[1] == 6 ? getenv("FAKE_HEXAGON") : NULL;
+    query[2] = version ? (uint32_t)strtoul(version, NULL, 16) : answers[query[1]];
     return 0;
 }
 

@@ -94,12 +94,16 @@ fuzzer:
 	    -DCMAKE_C_COMPILER="$$(command -v clang-22 || echo clang)"
 	@cmake --build build/fuzz
 
-# Feeds the reader of bundles, and keeps what it learns, and any input that fails, in build/fuzz.
+# Feeds each reader in turn, and keeps what it learns, and any input that fails, in build/fuzz.
 FUZZ_SECONDS = 600
-fuzz: fuzzer
-	@mkdir -p build/fuzz/corpus
-	build/fuzz/fuzz_bundle build/fuzz/corpus tests/fixtures -max_total_time=$(FUZZ_SECONDS) \
-	    -timeout=10 -malloc_limit_mb=256 -artifact_prefix=build/fuzz/
+FUZZ_TARGETS = binary_xml bundle elf flatbuffers npy protobuf
+fuzz: sources fuzzer
+	@ORT_DISABLE_TELEMETRY=1 $(PYTHON) tests/fuzz_seeds.py build/fuzz/corpus
+	for target in $(FUZZ_TARGETS); do \
+	    build/fuzz/fuzz_$$target build/fuzz/corpus/$$target -max_total_time=$(FUZZ_SECONDS) \
+	        -timeout=10 -malloc_limit_mb=256 -close_fd_mask=2 \
+	        -artifact_prefix=build/fuzz/$$target- || exit; \
+	done
 
 test: build qnn conda-llama models sanitized fuzzer lint
 	$(PYTEST) -m "not full"

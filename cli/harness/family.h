@@ -32,7 +32,8 @@ void hl_sweep_data(hl_sweep *sweep, hl_case c);
 void hl_sweep_f32(hl_sweep *sweep);
 void hl_sweep_types(hl_sweep *sweep);
 
-// --- Builders ---
+// --- Builders. Calls that draw data take a statement each: compilers order a call's arguments
+// differently, and a case must be the same on every machine. ---
 
 static inline hl_shape hl_matrices(hl_type type, int64_t heads, int64_t rows, int64_t length) {
     return (hl_shape){type, 4, {1, heads, rows, length}};

@@ -85,8 +85,9 @@ static void sweep_mean(hl_sweep *s) {
 
 static hl_value softmax(hl_layout *l) {
     const hl_case *c = l->c;
-    const hl_value x = hl_case_dequantize(l, hl_case_strided(l, c->flags & HL_CASE_EXTRA ? 5 : 0),
-                                          hl_short_scale(l, c->type, c->params[SHARPNESS]));
+    const hl_case_scale scale = hl_short_scale(l, c->type, c->params[SHARPNESS]);
+    const hl_value x =
+        hl_case_dequantize(l, hl_case_strided(l, c->flags & HL_CASE_EXTRA ? 5 : 0), scale);
     const hl_value y =
         hl_graph_softmax(l->graph, x, HL_NO_VALUE, c->flags & HL_CASE_OTHER ? 0.375f : 1);
     return hl_graph_quantize(l->graph, y, c->type,

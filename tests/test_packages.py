@@ -185,3 +185,22 @@ def test_musl():
     # The link of a plugin allows any import, so the loader is asked. ggml's own are weak.
     for name in LIBRARIES:
         run(f"/lib/ld-musl-{os.uname().machine}.so.1", "--list", tree / "lib" / name)
+
+
+@pytest.mark.full
+def test_the_android_preset_with_a_stand_in_ndk():
+    toolchain = Path("ndk/build/cmake/android.toolchain.cmake")
+    toolchain.parent.mkdir(parents=True)
+    toolchain.write_text(f'include("{ROOT}/tests/android/{toolchain.name}")')
+    out, ndk = Path("out").absolute(), Path("ndk").absolute()
+    flags = "--preset", "android", "-DCMAKE_C_FLAGS_RELEASE=-O0"
+    run("cmake", "-S", ROOT, "-B", out, *flags, ANDROID_NDK_HOME=ndk)
+    run("cmake", "--build", out)
+    assert sorted(path.name for path in (out / "lib").iterdir()) == sorted(LIBRARIES)
+    assert "[libggml-base.so]" in run("readelf", "-d", out / "lib/libggml-hexlift.so").stdout
+    needs = re.findall(r"NEEDED.*\[(lib.*?)\.so", run("readelf", "-d", out / "bin/hexlift").stdout)
+    assert set(needs) <= {"libc", "libm", "libhexlift"}
+    # A phone that hides its driver gets the manifest's line, and never the emulator.
+    doctor = run(*QEMU, out / "bin/hexlift", "doctor", status=1).stdout
+    assert "Android ro.build.version.release on ro.product.model" in doctor
+    assert re.search(r'driver +failed .*<uses-native-library android:name="libcdsprpc.so"', doctor)

@@ -78,7 +78,7 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
     if (mask && mask->type != HL_F16)
         return hl_fail(err, HL_UNSUPPORTED, "attention's mask is %s; make it f16",
                        hl_type_name(mask->type));
-    if (node->high > HL_ATTENTION_MAX_CAP)
+    if (node->high > (float)HL_ATTENTION_MAX_CAP)
         return hl_fail(err, HL_UNSUPPORTED, "attention's cap is %g; make it %d at most, or 0",
                        (double)node->high, HL_ATTENTION_MAX_CAP);
     HL_TRY(within(hl_dim(x, -1), HL_ATTENTION_MAX_CHANNELS, "a head size", err));

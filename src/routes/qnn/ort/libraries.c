@@ -25,6 +25,8 @@ enum { HOST_MACHINE = EM_AARCH64 };
 enum { HOST_MACHINE = EM_X86_64 };
 #endif
 
+enum { DSP_MACHINE = 164 }; // glibc and bionic have different names for it.
+
 typedef struct library {
     char name[48];
     const char *purpose;
@@ -57,7 +59,7 @@ static size_t list_needs(const hl_options *options, const qn_target *target, lib
         return count;
     needs[count] = (library){"", "the host's end of calls to this DSP", HOST_MACHINE};
     snprintf(needs[count++].name, sizeof needs->name, "libQnnHtpV%uStub.so", version);
-    needs[count] = (library){"", "the code for this DSP", EM_QDSP6};
+    needs[count] = (library){"", "the code for this DSP", DSP_MACHINE};
     snprintf(needs[count++].name, sizeof needs->name, "libQnnHtpV%uSkel.so", version);
     return count;
 }
@@ -65,14 +67,14 @@ static size_t list_needs(const hl_options *options, const qn_target *target, lib
 // The DSP's loader also looks along its own search path.
 static bool locate(const char *folder, const library *need, char out[PATH_MAX]) {
     return (qn_join(out, folder, need->name) && access(out, F_OK) == 0) ||
-           (need->machine == EM_QDSP6 && hl_dsp_path_find(need->name, out));
+           (need->machine == DSP_MACHINE && hl_dsp_path_find(need->name, out));
 }
 
 static const char *machine_name(int machine) {
-    return machine == EM_X86_64    ? "x86-64"
-           : machine == EM_AARCH64 ? "arm64"
-           : machine == EM_QDSP6   ? "Hexagon"
-                                   : "another processor";
+    return machine == EM_X86_64     ? "x86-64"
+           : machine == EM_AARCH64  ? "arm64"
+           : machine == DSP_MACHINE ? "Hexagon"
+                                    : "another processor";
 }
 
 static hl_status check_file(const char *path, int machine, hl_error *err) {
@@ -120,7 +122,7 @@ hl_status qn_libraries_check(const char *folder, const hl_options *options, cons
     if (target->has_dsp)
         HL_TRY(hl_dsp_path_add(folder, err));
     for (size_t i = 0; i < count; i++)
-        if (needs[i].machine == EM_QDSP6)
+        if (needs[i].machine == DSP_MACHINE)
             HL_TRY(hl_dsp_path_check(folder, needs[i].name, err));
     return HL_OK;
 }

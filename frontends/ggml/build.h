@@ -17,4 +17,7 @@ typedef struct hl_ggml_build {
 extern const hl_ggml_build hl_ggml_first;
 __attribute__((weak)) extern const hl_ggml_build hl_ggml_second;
 
+// Says why the plugin does not start. There is no backend yet, whose log could.
+__attribute__((format(printf, 1, 2))) void hl_ggml_complain(const char *format, ...);
+
 #endif

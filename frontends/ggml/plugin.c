@@ -115,8 +115,9 @@ static void open_backend(void) {
     if (status == HL_OK)
         status = hl_backend_create(the_device.options, &the_device.backend, &err);
     if (status != HL_OK)
-        fprintf(stderr, "hexlift: error: %s\nhexlift: %s\n", err.message,
-                the_device.strict ? "strict is set, so nothing will run" : "the NPU is not in use");
+        hl_ggml_complain("%s\nhexlift: %s", err.message,
+                         the_device.strict ? "strict is set, so nothing will run"
+                                           : "the NPU is not in use");
 }
 
 // ggml keeps its version between releases, while ops come and go. A shift shows in all later ones,

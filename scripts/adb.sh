@@ -9,7 +9,8 @@ Usage: $0 [--tree DIR] [--push FILE]... [--logs DIR] [COMMAND [ARGUMENT...]]
   COMMAND      One of hexlift's; doctor by default. selftest runs on the emulator first, and the
                phone's results are compared with those, bit for bit.
   --tree DIR   The Android build. Default: build/android.
-  --push FILE  A file or folder to put in the folder where the command runs.
+  --push FILE  A file or folder to put in the folder where the command runs. Libraries are found
+               there, in such a folder, and in its lib/.
   --logs DIR   Where the logs go. Default: build/adb-logs.
 
 With several devices, set ANDROID_SERIAL.
@@ -38,8 +39,11 @@ done
 
 # adb joins its arguments, and the phone's shell splits them again.
 quote() {
-    local word escaped="'\\''"
-    for word; do printf "'%s' " "${word//\'/$escaped}"; done
+    local word gap='' escaped="'\\''"
+    for word; do
+        printf "%s'%s'" "$gap" "${word//\'/$escaped}"
+        gap=' '
+    done
 }
 
 command -v adb >/dev/null || die "adb is not on PATH; install Android's platform tools"
@@ -68,13 +72,20 @@ for name in ro.product.model ro.soc.manufacturer ro.soc.model ro.build.fingerpri
     printf '%s=%s\n' "$name" "$(adb shell getprop "$name")"
 done >"$logs/device.txt"
 
+# Programs that the NDK builds have no run path.
+libraries=$remote/lib:$remote
+for file in "${files[@]}"; do
+    folder=$remote/$(basename "$file")
+    if [ -d "$file" ]; then libraries+=:$folder:$folder/lib; fi
+done
+
 # The DSP logs only for a program that has such a file on its search path.
 adb shell "mkdir -p $remote/cache && echo 0x1f >$remote/cache/hexlift.farf"
 started=$(adb shell date +%s)
 status=0
 adb shell "cd $remote && chmod +x bin/hexlift && TMPDIR=$remote HEXLIFT_CACHE_DIR=$remote/cache \
-    HEXLIFT_REPORT=report.json LD_LIBRARY_PATH=$remote/lib\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH} \
-    bin/hexlift $(quote "$@")" 2>&1 | tee "$logs/output.txt" || status=$?
+    LD_LIBRARY_PATH=$(quote "$libraries")\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH} \
+    HEXLIFT_REPORT=report.json bin/hexlift $(quote "$@")" 2>&1 | tee "$logs/output.txt" || status=$?
 
 adb logcat -t "${started%$'\r'}.000" >"$logs/logcat.txt" || say "logcat could not be read"
 if adb shell "test -f $remote/report.json"; then

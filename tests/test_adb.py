@@ -52,6 +52,15 @@ def test_files_and_words_arrive_as_they_are_and_so_does_the_status(phone):
     assert "pushed[]" in result.stdout and (LOGS / "logcat.txt").exists()
 
 
+def test_a_pushed_program_finds_its_libraries(phone):
+    Path("it's/lib").mkdir(parents=True)
+    Path("answer.c").write_text("int answer(void) { return 42; }")
+    Path("main.c").write_text("int answer(void); int main(void) { return answer(); }")
+    run("cc", "-shared", "answer.c", "-o", "it's/lib/libanswer.so")
+    run("cc", "main.c", "-Lit's/lib", "-lanswer", "-o", "it's/program")
+    adb_script("--push", "it's/", "exec", "--", "it's/program", status=42)
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

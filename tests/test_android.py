@@ -145,6 +145,19 @@ def test_libraries_that_android_has_extracted_are_not_copied(java):
     assert not STORE.exists()
 
 
+def test_litert_gets_a_folder_with_no_other_dispatch_library(java):
+    Path("extracted").mkdir()
+    for name, data in contents([*COMMON, *pair(79), "libLiteRtDispatch_MediaTek.so"]).items():
+        Path("extracted", name).write_bytes(data)
+    assert start(java, usual_apk()).files == contents(COMMON + pair(79))
+
+
+def test_a_library_comes_before_an_asset_of_its_name(java):
+    names = "assets/x86_64/libQnnHtp.so", LIB + "libQnnHtp.so", "assets/old/libQnnHtp.so"
+    app = start(java, write_apk({name: name for name in names}))
+    assert app.files == {"libQnnHtp.so": names[1].encode()}
+
+
 def test_an_app_with_only_hexlift_unpacks_nothing(java):
     app = start(java, write_apk([LIB + "libhexlift.so"]))
     assert (app.folder, app.variables["ADSP_LIBRARY_PATH"]) == (None, None)

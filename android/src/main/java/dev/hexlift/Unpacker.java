@@ -1,10 +1,13 @@
 package dev.hexlift;
 
 import android.util.Log;
+import java.io.DataInputStream;
 import java.io.File;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -16,16 +19,23 @@ import java.util.zip.CRC32;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 
-/** Copies Qualcomm's libraries for one Hexagon version out of an app's APKs. */
+/** Copies Qualcomm's libraries for one Hexagon version, and all other DSP code, out of APKs. */
 final class Unpacker {
     // Only the first group, which has no slash, becomes a file's name, so no entry can leave the
     // folder. Skels may be assets, where Google Play does not ask for 16 KiB alignment.
     private static final Pattern ENTRY =
             Pattern.compile(
-                    "(?:lib/arm64-v8a|assets(?:/[^./][^/]*){0,16})/"
-                            + "(lib(?:Qnn\\w{1,64}|LiteRt(?:Dispatch|CompilerPlugin)_Qualcomm"
-                            + "|onnxruntime_providers_qnn)\\.so)");
-    private static final Pattern VERSION = Pattern.compile("libQnn[A-Za-z]+?V(\\d{2,3})");
+                    "(?:lib/arm64-v8a|assets(?:/[^./][^/]*){0,16})/(\\w[\\w.+-]{0,127}\\.so)");
+    private static final Pattern QUALCOMM =
+            Pattern.compile(
+                    "lib(?:Qnn\\w+|LiteRt(?:Dispatch|CompilerPlugin)_Qualcomm"
+                            + "|onnxruntime_providers_qnn)\\.so");
+    // Others' code for one version may also serve later ones.
+    private static final Pattern VERSION = Pattern.compile("lib(?:Qnn|Snpe)[A-Za-z]+?V(\\d{2,3})");
+    private static final Pattern LITERT = Pattern.compile("libLiteRt(?:Dispatch|CompilerPlugin)");
+    private static final int ELF_MAGIC = 0x464c457f;
+    private static final int ELF_MACHINE_OFFSET = 18;
+    private static final int ELF_MACHINE_HEXAGON = 164;
     private static final String LOCK = "lock";
 
     private static final class Library {
@@ -35,6 +45,10 @@ final class Unpacker {
         Library(File apk, ZipEntry entry) {
             this.apk = apk;
             this.entry = entry;
+        }
+
+        boolean isAsset() {
+            return entry.getName().startsWith("assets/");
         }
     }
 
@@ -50,8 +64,9 @@ final class Unpacker {
                     Matcher match = ENTRY.matcher(entry.getName());
                     if (match.matches()
                             && fits(match.group(1), hexagonVersion)
-                            && !libraries.containsKey(match.group(1))) {
-                        libraries.put(match.group(1), new Library(apk, entry));
+                            && (QUALCOMM.matcher(match.group(1)).matches()
+                                    || isForHexagon(zip, entry))) {
+                        add(match.group(1), new Library(apk, entry));
                     }
                 }
             } catch (IOException e) {
@@ -67,13 +82,34 @@ final class Unpacker {
                 || Integer.parseInt(match.group(1)) == hexagonVersion;
     }
 
+    private static boolean isForHexagon(ZipFile zip, ZipEntry entry) throws IOException {
+        ByteBuffer header = ByteBuffer.allocate(ELF_MACHINE_OFFSET + 2);
+        if (entry.getSize() < header.capacity()) {
+            return false;
+        }
+        try (DataInputStream in = new DataInputStream(zip.getInputStream(entry))) {
+            in.readFully(header.array());
+        }
+        header.order(ByteOrder.LITTLE_ENDIAN);
+        return header.getInt(0) == ELF_MAGIC
+                && header.getShort(ELF_MACHINE_OFFSET) == ELF_MACHINE_HEXAGON;
+    }
+
+    // The copy under lib/ is the one that Android loads, and an asset may be for another system.
+    private void add(String name, Library library) {
+        Library known = libraries.get(name);
+        if (known == null || (known.isAsset() && !library.isAsset())) {
+            libraries.put(name, library);
+        }
+    }
+
     /**
      * Gives a folder that has them all: the one that Android extracted them to, or else one under
      * {@code store}. Gives null if there are none.
      */
     File provide(File extracted, File store) throws IOException {
         File folder = new File(store, nameOfInstall());
-        if (libraries.isEmpty() || hasAll(extracted)) {
+        if (libraries.isEmpty() || (hasAll(extracted) && !hasRival(extracted))) {
             // An earlier version of the app may have needed copies.
             removeTree(store);
             return libraries.isEmpty() ? null : extracted;
@@ -122,6 +158,17 @@ final class Unpacker {
             }
         }
         return true;
+    }
+
+    // LiteRT takes the first that it finds in a folder, which may be for another maker's NPU.
+    private boolean hasRival(File folder) {
+        for (File file : filesIn(folder)) {
+            String name = file.getName();
+            if (LITERT.matcher(name).lookingAt() && !libraries.containsKey(name)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     // A file gets its name only when it is whole and on the disk.

@@ -163,10 +163,11 @@ def test_libraries_that_stay_in_the_apk():
 
 def test_another_backends_code_for_the_dsp():
     name = "libggml-htp-v79.so"
-    files = in_lib("libggml-hexagon.so") | {LIB + name: skel()} | OUR_CLASS
+    files = in_lib("libggml-hexagon.so") | {LIB + name: skel()}
     expect(apk(files))
     expect(apk(files, inside=""), ("uses-native-library", "AndroidManifest.xml"))
-    assert "Hexlift.init" not in expect(apk(files, extracts=False), ("not-extracted", name))
+    assert "Hexlift.init" in expect(apk(files, extracts=False), ("not-extracted", name))
+    expect(apk(files | OUR_CLASS, extracts=False))
     expect(apk(files, extracts=False, inside=DRIVER + UNPACKS))
 
 
@@ -257,6 +258,7 @@ def test_the_chips_that_an_app_is_meant_for():
 def test_two_dispatch_libraries():
     other = "libLiteRtDispatch_MediaTek.so"
     assert other in expect(apk(litert_app() | in_lib(other)), ("two-dispatch-libraries", DISPATCH))
+    expect(apk(litert_app() | in_lib(other) | OUR_CLASS))
 
 
 def test_damaged_and_misplaced_files():

@@ -169,11 +169,13 @@ static void require_backends(hl_check *check) {
     }
 }
 
+// The class in android/ puts Qualcomm's in a folder that has no other.
 static void check_dispatch(hl_check *check) {
     const hl_library *first = NULL;
     for (size_t i = 0; i < check->app->library_count; i++) {
         const hl_library *other = &check->app->libraries[i];
-        if (!hl_is_dispatch_library(other))
+        if (!hl_is_dispatch_library(other) ||
+            (check->app->has_unpacker && strcmp(other->name, HL_QUALCOMM_DISPATCH) == 0))
             continue;
         if (!first)
             first = other;

@@ -53,9 +53,10 @@ static void check_driver(hl_check *check) {
 
 // --- One library ---
 
-// The names that the class in android/ takes.
+// What the class in android/ takes.
 static bool unpacker_takes(const hl_library *library) {
-    return hl_starts_with(library->name, "libQnn") || strcmp(library->name, HL_QNN_PLUGIN) == 0 ||
+    return is_hexagon(library) || hl_starts_with(library->name, "libQnn") ||
+           strcmp(library->name, HL_QNN_PLUGIN) == 0 ||
            strcmp(library->name, HL_QUALCOMM_DISPATCH) == 0 ||
            strcmp(library->name, HL_QUALCOMM_COMPILER) == 0;
 }
@@ -139,7 +140,7 @@ static void check_alignment(hl_check *check, const hl_library *library) {
         hl_format("its segments are aligned to %" PRIu64 " bytes, and Google Play "
                   "requires 16 KiB%s",
                   library->elf.alignment, is_hexagon(library) ? ", even of code for the DSP" : ""),
-        hl_format("%s", is_hexagon(library) && unpacker_takes(library)
+        hl_format("%s", is_hexagon(library)
                             ? "move it to assets/ and " UNPACK
                             : "link it with -Wl,-z,max-page-size=16384, or get a release "
                               "that was"));

@@ -119,7 +119,7 @@ def test_newer_files_are_named_as_such():
     assert "newer format 2, and hexlift" in refusal(join(sections, version=2))
     for data, words in (
         (join([*sections, [b"NEXT", REQUIRED, b""]]), "it is required, and is unknown"),
-        (with_node(29, [None]), "unknown op 29"),
+        (with_node(200, [None]), "unknown op 200"),
         (with_node("unary", [None], pack("B", 22)), "unknown unary kind 22"),
         (with_node("cast", [None], pack("B", 99)), "unknown type 99"),
     ):

@@ -6,6 +6,14 @@ if(NOT user_cache)
 endif()
 set(HEXLIFT_LOOP_CACHE ${user_cache}/hexlift-dev/loops CACHE PATH "Where scheduled loops are kept")
 
+# The scheduler's search runs where the build does, also in a cross build.
+set(anneal ${CMAKE_CURRENT_BINARY_DIR}/anneal.so)
+add_custom_command(OUTPUT ${anneal}
+    COMMAND ${HEXLIFT_CLANG} -std=c11 -O2 -ffreestanding -fno-stack-protector ${HEXLIFT_WARNINGS}
+        -fPIC -shared -nostdlib --ld-path=${HEXLIFT_LLD}
+        ${CMAKE_CURRENT_SOURCE_DIR}/loops/anneal.c -o ${anneal}
+    DEPENDS loops/anneal.c COMMENT "Building the loop scheduler" VERBATIM)
+
 # hexagon_kernels(VERSION LOOPS family... SOURCES file...) builds kernels by one core's rules.
 function(hexagon_kernels version)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LOOPS;SOURCES")
@@ -18,8 +26,9 @@ function(hexagon_kernels version)
         set(header ${folder}/${family}_loops.h)
         add_custom_command(OUTPUT ${header}
             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/loops/generate.py
-                ${family} ${version} ${HEXLIFT_LOOP_CACHE} ${header}
-            DEPENDS loops/body.py loops/generate.py loops/schedule.py loops/${family}.py
+                ${family} ${version} ${anneal} ${HEXLIFT_LOOP_CACHE} ${header}
+            DEPENDS ${anneal} loops/body.py loops/generate.py loops/packets.py loops/schedule.py
+                loops/${family}.py
             COMMENT "Scheduling the ${family} loops for v${version}" VERBATIM)
         list(APPEND loops ${header})
     endforeach()
@@ -41,6 +50,7 @@ set(twice
     kernels/attention_query.c
     kernels/attention_weights.c
     kernels/matmul.c
+    kernels/sweeps.c
 )
 hexagon_kernels(73 LOOPS attention matmul SOURCES ${twice})
 

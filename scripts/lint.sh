@@ -27,6 +27,7 @@ $tools/mypy --no-error-summary bench dsp/loops python dsp/mark_v68.py scripts
 
 say "clang-tidy"
 { c_files "${host[@]}"; c_files emulator -maxdepth 1; } | each "$tidy" --quiet -p build/sanitized {}
-c_files dsp emulator/loader |
+c_files dsp/loops | each "$tidy" --quiet {} -- -ffreestanding -std=c11 # It runs where the build does.
+c_files dsp emulator/loader -not -path 'dsp/loops/*' |
     each "$tidy" --quiet --checks=-performance-no-int-to-ptr {} -- --target=hexagon -mv68 -mhvx \
         -mhvx-length=128b -ffreestanding -std=gnu11 -I. -isystem build/dsp

@@ -221,20 +221,4 @@ static inline void hl_block_decode(uint32_t type, const void *block, float *y) {
     }
 }
 
-// Element i is scale * (nibble - 8). Elements 0 to 15 are the low nibbles, 16 to 31 the high ones.
-typedef struct hl_block_q4_0 {
-    uint16_t scale_f16;
-    uint8_t nibbles[HL_BLOCK / 2];
-} hl_block_q4_0;
-
-// Element i is scale * values[i].
-typedef struct hl_block_q8_0 {
-    uint16_t scale_f16;
-    int8_t values[HL_BLOCK];
-} hl_block_q8_0;
-
-static inline int hl_q4_0_nibble(const hl_block_q4_0 *block, uint32_t i) {
-    return block->nibbles[i % 16] >> (i / 16 * 4) & 15;
-}
-
 #endif

@@ -35,7 +35,7 @@ enum {
     HL_WIRE_ROPE,       // y, x, cos, sin; `size` is the first rotated element.
     HL_WIRE_PACK_ROWS,  // packed, x; `kind` is the layout.
     HL_WIRE_PACK_TILES, // packed, w: to the W16 layout.
-    HL_WIRE_MATMUL, // y, packed rows, packed tiles, [addend]; `kind` the layout, `size` the depth.
+    HL_WIRE_MATMUL, // y, packed rows, packed tiles, [addend]; `kind` their type, `size` the depth.
     HL_WIRE_ATTENTION, // y, q, k, v, scratch, [mask]; `real` scales q, `size` heads make a task.
     // The files in dsp/ops/ give the operands of the rest.
     HL_WIRE_CLAMP,

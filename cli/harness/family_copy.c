@@ -17,7 +17,8 @@ typedef enum layout {
     LAYOUT_COUNT
 } layout;
 
-static const hl_type elements[] = {HL_F32, HL_F16, HL_I32, HL_I64, HL_U8, HL_I8, HL_U16, HL_I16};
+static const hl_type elements[] = {HL_F32, HL_F16, HL_I32, HL_I64, HL_U8,
+                                   HL_I8,  HL_U16, HL_I16, HL_BF16};
 static const hl_type narrow[] = {HL_U8, HL_I8, HL_U16, HL_I16};
 static const hl_type sizes[] = {HL_U8, HL_U16, HL_F32, HL_I64};
 static const int64_t heights[] = {1, 3, 70, 2, 33, 300, 9};
@@ -65,7 +66,8 @@ static hl_case conversion(size_t i, hl_type from, hl_type to, int exponent) {
 
 static void sweep_cast(hl_sweep *s) {
     for (size_t i = 0; i < 5 * HL_COUNT_OF(elements) * HL_COUNT_OF(elements); i++)
-        hl_sweep_next(s, conversion(i, HL_CYCLE(elements, i / 5), HL_CYCLE(elements, i / 40), 0));
+        hl_sweep_next(s, conversion(i, HL_CYCLE(elements, i / 5),
+                                    HL_CYCLE(elements, i / 5 / HL_COUNT_OF(elements)), 0));
     for (size_t i = 0; i < 2 * LAYOUT_COUNT; i++) // Longer than a stage.
         hl_sweep_next(s, (hl_case){HL_CYCLE(narrow, i / 2), 1 + (int64_t)i % 3, 9001,
                                    .params = {HL_I32, (int32_t)(i % LAYOUT_COUNT)}});

@@ -30,7 +30,28 @@ static double dot_size(const hl_case *c, int64_t row, int64_t column) {
 }
 
 static int matmul_exponent(const hl_case *c, int operand, int64_t row) {
-    return hl_row_exponent(c, operand, row, c->type == HL_F32 || operand != 1);
+    return hl_row_exponent(c, operand, row,
+                           c->type == HL_F32 || c->type == HL_BF16 || operand != 1);
+}
+
+// Each type meets each of its loops, in one stretch of weights and in several.
+static void sweep_matmul_types(hl_sweep *s) {
+    static const hl_type types[] = {HL_Q4_0,   HL_Q4_1,   HL_Q5_0,  HL_Q5_1, HL_Q8_0,
+                                    HL_Q2_K,   HL_Q3_K,   HL_Q4_K,  HL_Q5_K, HL_Q6_K,
+                                    HL_IQ4_NL, HL_IQ4_XS, HL_MXFP4, HL_BF16};
+    static const struct {
+        int64_t rows, depth, columns;
+    } sizes[] = {{5, 32, 70},    {1, 96, 330}, {29, 512, 33},
+                 {1, 2304, 256}, {4, 8192, 3}, {1, 32, 1600}};
+    for (size_t type = 0; type < HL_COUNT_OF(types); type++) {
+        const int64_t block = hl_type_block_elements(types[type]);
+        for (size_t i = 0; i < HL_COUNT_OF(sizes); i++) {
+            const hl_case c = {types[type], sizes[i].rows,
+                               (sizes[i].depth + block - 1) / block * block, sizes[i].columns,
+                               .heads = 1};
+            (i < 3 ? hl_sweep_data : hl_sweep_next)(s, c);
+        }
+    }
 }
 
 static void sweep_matmul(hl_sweep *s) {
@@ -47,15 +68,31 @@ static void sweep_matmul(hl_sweep *s) {
                                            HL_CYCLE(columns, i), .heads = 1 + (int64_t)i % 2});
         }
     }
+    sweep_matmul_types(s);
 }
 
 static const hl_benchmark matmul_benchmarks[] = {
-    {"matmul Q4_0, 1 row", {HL_Q4_0, 1, 2048, 2048, .heads = 1}, 67, 150, 215, .macs = true},
-    {"matmul Q4_0, 32 rows", {HL_Q4_0, 32, 2048, 2048, .heads = 1}, 77, 170, 215, .macs = true},
-    {"matmul Q8_0, 1 row", {HL_Q8_0, 1, 2048, 2048, .heads = 1}, 54, 100, 120, .macs = true},
-    {"matmul Q8_0, 32 rows", {HL_Q8_0, 32, 2048, 2048, .heads = 1}, 72, 170, 215, .macs = true},
-    {"matmul F16, 1 row", {HL_F16, 1, 2048, 2048, .heads = 1}, 32, 0, 64, .macs = true},
-    {"matmul F16, 32 rows", {HL_F16, 32, 2048, 2048, .heads = 1}, 44, 0, 128, .macs = true},
+    {"matmul Q4_0, 1 row", {HL_Q4_0, 1, 2048, 2048, .heads = 1}, 67, 185, 215, .macs = true},
+    {"matmul Q4_0, 32 rows", {HL_Q4_0, 32, 2048, 2048, .heads = 1}, 77, 190, 215, .macs = true},
+    {"matmul Q8_0, 1 row", {HL_Q8_0, 1, 2048, 2048, .heads = 1}, 54, 110, 120, .macs = true},
+    {"matmul Q8_0, 32 rows", {HL_Q8_0, 32, 2048, 2048, .heads = 1}, 72, 190, 215, .macs = true},
+    {"matmul Q4_K, 1 row", {HL_Q4_K, 1, 2048, 2048, .heads = 1}, 56, 115, .macs = true},
+    {"matmul Q4_K, 32 rows", {HL_Q4_K, 32, 2048, 2048, .heads = 1}, 65, 140, .macs = true},
+    {"matmul Q5_0, 1 row", {HL_Q5_0, 1, 2048, 2048, .heads = 1}, 0, 85, .macs = true},
+    {"matmul Q5_0, 32 rows", {HL_Q5_0, 32, 2048, 2048, .heads = 1}, 0, 135, .macs = true},
+    {"matmul Q5_K, 1 row", {HL_Q5_K, 1, 2048, 2048, .heads = 1}, 51, 85, .macs = true},
+    {"matmul Q5_K, 32 rows", {HL_Q5_K, 32, 2048, 2048, .heads = 1}, 65, 135, .macs = true},
+    {"matmul Q6_K, 1 row", {HL_Q6_K, 1, 2048, 2048, .heads = 1}, 37, 75, .macs = true},
+    {"matmul Q6_K, 32 rows", {HL_Q6_K, 32, 2048, 2048, .heads = 1}, 56, 115, .macs = true},
+    {"matmul Q2_K, 1 row", {HL_Q2_K, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul Q3_K, 1 row", {HL_Q3_K, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul Q4_1, 1 row", {HL_Q4_1, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul Q5_1, 1 row", {HL_Q5_1, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul IQ4_NL, 1 row", {HL_IQ4_NL, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul IQ4_XS, 1 row", {HL_IQ4_XS, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul MXFP4, 1 row", {HL_MXFP4, 1, 2048, 2048, .heads = 1}, 0, 0, .macs = true},
+    {"matmul F16, 1 row", {HL_F16, 1, 2048, 2048, .heads = 1}, 32, 50, 64, .macs = true},
+    {"matmul F16, 32 rows", {HL_F16, 32, 2048, 2048, .heads = 1}, 44, 88, 128, .macs = true},
     {"matmul F16 cache, 1 row",
      {HL_F16, 1, 64, 1024, 1, .flags = HL_CASE_OTHER},
      .limit = 64,

@@ -16,17 +16,15 @@ typedef struct hl_matmul_args {
     size_t x_stride;
     const float *addend; // May be NULL.
     size_t addend_stride;
-    const uint8_t *tiles; // As many as the columns need, vector-aligned.
+    const uint8_t *matrix; // Tiles, vector-aligned.
+    uint32_t first_tile;   // That of y's first column.
+    uint32_t type;         // What the weights were packed from.
     uint32_t rows, columns, k;
 } hl_matmul_args;
 
 // An output is NaN if its row of x or its column of w has a number that is not finite.
 typedef void hl_matmul_fn(const hl_matmul_args *args);
 
-extern hl_matmul_fn *const hl_matmul_kernels_v68[], *const hl_matmul_kernels_v73[];
-
-static inline hl_matmul_fn *hl_matmul_kernel(uint32_t layout, hl_core core) {
-    return HL_FOR_CORE(core, hl_matmul_kernels)[layout];
-}
+hl_matmul_fn HL_BOTH_CORES(hl_matmul_hvx);
 
 #endif

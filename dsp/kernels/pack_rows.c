@@ -33,27 +33,72 @@ HL_INLINE hl_vec block_peaks(const float *x, uint32_t count, uint32_t layout) {
     return Q6_V_vand_QV(present, hl_fold_all(eighths, 4, hl_max_w, 4));
 }
 
-// Takes four blocks, as 127 / peak * x * 2^23, to their bytes.
-HL_INLINE hl_vec round_to_bytes(hl_vec a, hl_vec b, hl_vec c, hl_vec d) {
-    const hl_vec half = hl_splat_h(128), low = Q6_Vh_vpacko_VwVw(b, a),
-                 high = Q6_Vh_vpacko_VwVw(d, c);
-    return Q6_Vb_vpacko_VhVh(Q6_Vh_vaslacc_VhVhR(half, high, 1), Q6_Vh_vaslacc_VhVhR(half, low, 1));
+HL_INLINE hl_vec both_halves(hl_vec v) {
+    return Q6_Vh_vshuffe_VhVh(v, v);
 }
 
-// Returns the sums of the four blocks' values, each spread over 8 lanes. A factor holds a block's
-// exponent in its low halfword, and 127 / significand in the high one.
-HL_INLINE hl_vec quantize_quad(hl_vec *values, const float *x, const uint32_t *factors,
-                               uint32_t layout) {
-    hl_vec scaled[4];
+// Negates every second word.
+HL_INLINE hl_vec alternated(hl_vec v) {
+    const hl_pred odd = Q6_Q_vand_VR(hl_byte_numbers(), 0x04040404);
+    return Q6_V_vmux_QVV(odd, Q6_Vw_vsub_VwVw(Q6_V_vzero(), v), v);
+}
+
+HL_INLINE hl_vec side_by_side(hl_vec first, hl_vec second) {
+    return Q6_Vh_vshuffe_VhVh(second, first);
+}
+
+HL_INLINE hl_vec byte_by_byte(hl_vec first, hl_vec second) {
+    return Q6_Vb_vshuffe_VbVb(second, first);
+}
+
+// What quantising needs of each quad of a span, as scalars. A quad's blocks are a, b, c and d.
+typedef union quad_factors {
+    hl_vec vectors[2];
+    struct {
+        uint32_t inverses[HL_WORDS / 2][2]; // 127 / the peaks' significands, in Q8: ab, then cd.
+        uint32_t tops[HL_WORDS];            // 1 more than their exponents, in the order acbd.
+    };
+} quad_factors;
+
+HL_INLINE void find_factors(quad_factors *factors, hl_vec peaks) {
+    const hl_vec inverse = hl_mul_q31_coarse(hl_reciprocal_q30(hl_f32_significand(peaks)),
+                                             alternated(hl_splat(127 << 24)));
+    const hl_vec rounded = Q6_Vh_vasr_VwVwR_rnd_sat(inverse, inverse, 15);
+    const hl_vec tops = hl_add(hl_f32_exponent(peaks), 1), halves = Q6_Vh_vpacke_VwVw(tops, tops);
+    factors->vectors[0] = Q6_Vh_vpacke_VwVw(rounded, rounded);
+    factors->vectors[1] = hl_fold(halves, halves, byte_by_byte, 4);
+}
+
+// Two blocks side by side, as 127 / peak * x in Q7. `high` has the floats' high halves.
+HL_INLINE hl_vec scaled_pair(const hl_vec *x, hl_vec high, hl_vec gaps, uint32_t inverses) {
+    const hl_vec significands = Q6_V_vor_VV(Q6_Vh_vasr_VwVwR(x[1], x[0], 8), hl_splat_h(0x8000));
+    const hl_vec signed_inverses = Q6_V_vxor_VV(hl_splat(inverses), Q6_Vh_vasr_VhR(high, 15));
+    return Q6_Vh_vmpy_VhVh_s1_rnd_sat(Q6_Vh_vlsr_VhVh(significands, gaps), signed_inverses);
+}
+
+// Gives a word for each element, with its bytes of blocks a, c, b and d. Halfwords are precise
+// enough on the way to 8 bits, and take half the instructions.
+HL_INLINE hl_vec quantize_quad(const float *row, const quad_factors *factors, uint32_t quad) {
+    hl_vec x[4];
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
-        const hl_vec factor = hl_splat(factors[i]);
-        scaled[i] = hl_mul_q31_coarse(hl_f32_to_fixed(hl_load(x + i * HL_BLOCK), factor), factor);
-    }
-    const hl_vec bytes = round_to_bytes(scaled[0], scaled[1], scaled[2], scaled[3]);
-    *values = layout == HL_LAYOUT_W8
-                  ? bytes
-                  : Q6_Vh_vshuff_Vh(round_to_bytes(scaled[0], scaled[2], scaled[1], scaled[3]));
+    for (uint32_t i = 0; i < 4; i++)
+        x[i] = hl_load(row + quad * QUAD + i * HL_BLOCK);
+    const hl_vec ab = Q6_Vh_vshuffo_VhVh(x[1], x[0]), cd = Q6_Vh_vshuffo_VhVh(x[3], x[2]);
+    const hl_vec exponents = Q6_Vb_vshuffo_VbVb(Q6_Vh_vadd_VhVh(cd, cd), Q6_Vh_vadd_VhVh(ab, ab));
+    const hl_vec most = hl_splat(0x0f0f0f0f); // Such a shift leaves nothing, as denormals need.
+    const hl_vec gaps = Q6_V_vmux_QVV(
+        Q6_Q_vcmp_eq_VbVb(exponents, Q6_V_vzero()), most,
+        Q6_Vub_vmin_VubVub(Q6_Vb_vsub_VbVb(hl_splat(factors->tops[quad]), exponents), most));
+    return Q6_Vb_vasr_VhVhR_rnd_sat(
+        scaled_pair(x + 2, cd, Q6_Vb_vshuffo_VbVb(gaps, gaps), factors->inverses[quad][1]),
+        scaled_pair(x, ab, gaps, factors->inverses[quad][0]), 7);
+}
+
+// Returns the sums of the four blocks' values, each spread over 8 lanes.
+HL_INLINE hl_vec store_quad(hl_vec *values, hl_vec words, uint32_t layout) {
+    const hl_vec bytes = Q6_Vb_vdeal_Vb(Q6_Vh_vdeal_Vh(words));
+    *values =
+        layout == HL_LAYOUT_W8 ? bytes : Q6_Vh_vshuff_Vh(Q6_Vb_vdeal_Vb(Q6_Vb_vdeal_Vb(words)));
     return Q6_Vw_vrmpy_VubVb(hl_splat(0x01010101), bytes);
 }
 
@@ -79,10 +124,6 @@ HL_INLINE hl_vec split_quad(hl_vec *values, hl_vec *residues, const float *x,
         sums[pair] = Q6_Vw_vdmpy_VhRb(Q6_Vh_vabs_Vh(values[pair]), 0x01010101);
     }
     return hl_fold(sums[0], sums[1], hl_sum_w, 4);
-}
-
-HL_INLINE hl_vec both_halves(hl_vec v) {
-    return Q6_Vh_vshuffe_VhVh(v, v);
 }
 
 HL_INLINE hl_vec halved(hl_vec v, hl_vec steps) {
@@ -138,15 +179,24 @@ HL_INLINE void store_terms(hl_vec *out, hl_vec peaks, hl_vec sums, hl_vec refere
     // The scale of a block is peak / 127: this, from 0.25 to 0.5 in Q15, times 2^(exponent - 132).
     const hl_vec scale =
         hl_mul_q31(hl_f32_significand(peaks), hl_splat((uint32_t)(0x1p21 / 127 + 0.5)));
-    const hl_vec negated = Q6_Vw_vsub_VwVw(Q6_V_vzero(), sums);
+    const hl_vec scales = both_halves(Q6_V_vand_QV(hl_above(exponents, 0), alternated(scale)));
+    const hl_vec negated = Q6_Vh_vsub_VhVh(Q6_V_vzero(), sums);
     const hl_vec offsets =
-        layout == HL_LAYOUT_W4 ? both_halves(hl_scale_up(negated, 3)) : hl_scale_up(negated, 7);
-    const hl_vec2 even =
-        Q6_W_vshuff_VVR(offsets, both_halves(Q6_V_vand_QV(hl_above(exponents, 0), scale)), -4);
-    const hl_vec2 odd = Q6_W_vshuff_VVR(hl_min(hl_add(shifts, 15), 31), hl_min(shifts, 31), -4);
+        layout == HL_LAYOUT_W4 ? both_halves(Q6_Vw_vdmpy_VhRb(negated, 0x08080808)) : negated;
+    const hl_vec min_factors = hl_mul_q31_coarse(Q6_Vw_vdmpy_VhRb(sums, 0x10101010), scales);
+    const hl_vec last = layout == HL_LAYOUT_W16 ? hl_min(hl_add(shifts, 15), 31)
+                                                : Q6_Vh_vsat_VwVw(min_factors, min_factors);
+    const hl_vec2 even = Q6_W_vshuff_VVR(hl_min(shifts, 31), offsets, -4);
+    const hl_vec2 odd = Q6_W_vshuff_VVR(last, scales, -4);
     const hl_vec2 low = Q6_W_vshuff_VVR(Q6_V_lo_W(odd), Q6_V_lo_W(even), -4);
     const hl_vec2 high = Q6_W_vshuff_VVR(Q6_V_hi_W(odd), Q6_V_hi_W(even), -4);
     const hl_vec terms[4] = {Q6_V_lo_W(low), Q6_V_hi_W(low), Q6_V_lo_W(high), Q6_V_hi_W(high)};
+    if (end - begin == SPAN / QUAD) {
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++)
+            out[i] = terms[i];
+        return;
+    }
     const hl_pred first_quad = hl_first_bytes(HL_VECTOR_BYTES / 2);
     const uint32_t own = (1u << end) - (1u << begin);
 #pragma unroll
@@ -158,26 +208,39 @@ HL_INLINE void store_terms(hl_vec *out, hl_vec peaks, hl_vec sums, hl_vec refere
     }
 }
 
-// Writes the values of quads `begin` to `end` of a span. Returns the sums of their blocks.
-HL_INLINE hl_vec pack_quads(hl_vec *values, uint32_t plane_vectors, const float *x, uint32_t count,
-                            hl_vec peaks, uint32_t begin, uint32_t end, uint32_t layout) {
+// Each of these two writes the values of quads `begin` to `end` of a span. This one returns the
+// sums of their blocks, with that of each half of a block in a halfword.
+HL_INLINE hl_vec quantize_quads(hl_vec *values, const float *x, hl_vec peaks, uint32_t begin,
+                                uint32_t end, uint32_t layout) {
+    quad_factors factors;
+    find_factors(&factors, peaks);
+    hl_vec sums[SPAN / QUAD];
+    hl_fill(sums, SPAN / QUAD, Q6_V_vzero());
+    uint32_t i = begin;
+    for (; i + 2 <= end; i += 2) { // One alone would leave most slots empty.
+        const hl_vec first = quantize_quad(x, &factors, i),
+                     second = quantize_quad(x, &factors, i + 1);
+        sums[i] = store_quad(values + i, first, layout);
+        sums[i + 1] = store_quad(values + i + 1, second, layout);
+    }
+    if (i < end)
+        sums[i] = store_quad(values + i, quantize_quad(x, &factors, i), layout);
+    return hl_fold(hl_fold_all(sums, 4, hl_sum_w, 4), hl_fold_all(sums + 4, 4, hl_sum_w, 4),
+                   side_by_side, 4);
+}
+
+// This one returns the sums of the blocks' magnitudes.
+HL_INLINE hl_vec split_quads(hl_vec *values, uint32_t plane_vectors, const float *x, uint32_t count,
+                             hl_vec peaks, uint32_t begin, uint32_t end) {
     union {
         hl_vec vector;
         uint32_t words[HL_WORDS];
-    } factors = {hl_max(hl_f32_exponent(peaks), 1)};
-    if (layout != HL_LAYOUT_W16) {
-        const hl_vec inverse =
-            hl_mul_q31_coarse(hl_reciprocal_q30(hl_f32_significand(peaks)), hl_splat(127 << 24));
-        factors.vector =
-            Q6_Vh_vshuffe_VhVh(Q6_Vh_vasr_VwVwR_rnd_sat(inverse, inverse, 15), factors.vector);
-    }
+    } tops = {hl_max(hl_f32_exponent(peaks), 1)};
     hl_vec sums[SPAN / QUAD];
     hl_fill(sums, SPAN / QUAD, Q6_V_vzero());
     for (uint32_t i = begin; i < end; i++)
-        sums[i] = layout == HL_LAYOUT_W16
-                      ? split_quad(values + 2 * i, values + plane_vectors + 2 * i, x + i * QUAD,
-                                   factors.words + 4 * i, count - i * QUAD)
-                      : quantize_quad(values + i, x + i * QUAD, factors.words + 4 * i, layout);
+        sums[i] = split_quad(values + 2 * i, values + plane_vectors + 2 * i, x + i * QUAD,
+                             tops.words + 4 * i, count - i * QUAD);
     return hl_fold_all(sums, SPAN / QUAD, hl_sum_w, 4);
 }
 
@@ -192,9 +255,12 @@ HL_INLINE void pack_row(uint8_t *packed, const float *x, uint32_t k, uint32_t fi
                        end_quad = hl_ceil_div(hl_min_u32(end - at, SPAN), QUAD);
         const hl_vec peaks =
             at / SPAN < KEPT_SPANS ? kept_peaks[at / SPAN] : block_peaks(x + at, length, layout);
-        const hl_vec sums = pack_quads((hl_vec *)(packed + hl_row_values_at(k) + at * value_bytes),
-                                       hl_row_plane_bytes(layout, k) / HL_VECTOR_BYTES, x + at,
-                                       length, peaks, first_quad, end_quad, layout);
+        hl_vec *values = (hl_vec *)(packed + hl_row_values_at(k) + at * value_bytes);
+        const hl_vec sums =
+            layout == HL_LAYOUT_W16
+                ? split_quads(values, hl_row_plane_bytes(layout, k) / HL_VECTOR_BYTES, x + at,
+                              length, peaks, first_quad, end_quad)
+                : quantize_quads(values, x + at, peaks, first_quad, end_quad, layout);
         store_terms((hl_vec *)(packed + HL_VECTOR_BYTES + at / HL_BLOCK * sizeof(hl_block_terms)),
                     peaks, sums, row.reference, first_quad, end_quad, layout);
         // A block whose magnitudes add up to so little is mostly one outlier.

@@ -1,5 +1,6 @@
 """Describes one iteration of an HVX loop: instructions over values that have no registers yet."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -19,13 +20,14 @@ class Unit(Enum):
     LOAD_FORWARD = "the vector load port; the data lasts for its packet only"
     STORE = "the vector store port and any one vector unit"
     SCALAR_LOAD = "a memory slot"
+    SCALAR = "any slot"
 
 
 @dataclass(eq=False)
 class Value:
     """A temporary, or with a `name`, a variable that outlives the iteration."""
 
-    bank: str  # "v" or "r"
+    bank: str  # "v" or "r"; a variable may be in "a", the two registers for strides.
     width: int = 1  # In registers.
     name: str = ""
     whole: "Value | None" = None  # The pair that this is half of.
@@ -43,7 +45,7 @@ class Value:
         return [(self.root, self.half + i) for i in range(self.width)]
 
 
-@dataclass
+@dataclass(eq=False)
 class Instruction:
     """`text` names the operands by position: first those written, then those only read."""
 
@@ -63,6 +65,7 @@ class Body:
     variables: dict[Value, tuple[str, str]] = field(default_factory=dict)  # Constraint and C text.
     constants: dict[int, Value] = field(default_factory=dict)
     strides: list[Value] = field(default_factory=list)  # What m0 and m1 hold.
+    effort: int = 2  # How many times the scheduler tries each period, for longer each time.
 
     def for_core(self, version: int) -> "Body":
         """Settles what differs between cores."""
@@ -71,7 +74,9 @@ class Body:
             [replace(i, unit=wide) if i.unit is Unit.MULTIPLY_WIDE else i for i in step]
             for step in self.steps
         ]
-        return replace(self, steps=steps)
+        result = copy(self)
+        result.steps = steps
+        return result
 
     def variable(self, bank: str, expression: str, *, changes: bool = False) -> Value:
         value = Value(bank, name=f"%[x{len(self.variables)}]")
@@ -93,10 +98,14 @@ class Body:
         """`address` is what follows the pointer, such as "++#8"."""
         result = Value("r", width)
         text = f"{{0}} = mem{'d' if width == 2 else 'w'}({{1}}{address})"
+        if not address.startswith("++"):
+            return self.update(Unit.SCALAR_LOAD, text, result, pointer)
         self.steps.append([Instruction(Unit.SCALAR_LOAD, text, [result, pointer], [])])
         return result
 
-    def load(self, pointer: Value, step: str = "#1") -> Value:
+    def load(self, pointer: Value, step: str | None = "#1") -> Value:
+        if step is None:
+            return self.vector(Unit.LOAD, "{0} = vmem({1}+#0)", pointer)
         result = Value("v")
         self.steps.append(
             [Instruction(Unit.LOAD, f"{{0}} = vmem({{1}}++{step})", [result, pointer], [])]

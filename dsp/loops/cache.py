@@ -8,7 +8,7 @@ from pathlib import Path
 
 from body import Body, Value
 
-GENERATOR = ["body.py", "generate.py", "schedule.py"]
+GENERATOR = ["anneal.c", "body.py", "generate.py", "packets.py", "schedule.py"]
 
 
 def key_of(body: Body) -> str:
@@ -24,7 +24,7 @@ def key_of(body: Body) -> str:
     strides = [*map(describe, body.strides)]
     sources = [Path(__file__).with_name(name).read_text() for name in GENERATOR]
     whole = (body.name, body.parameters, [*body.variables.values()], [*body.constants], strides)
-    return hashlib.sha256(repr((whole, steps, sources)).encode()).hexdigest()
+    return hashlib.sha256(repr((whole, body.effort, steps, sources)).encode()).hexdigest()
 
 
 def cached(folder: Path, body: Body, make: Callable[[Body], str]) -> str:

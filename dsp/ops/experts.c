@@ -70,15 +70,15 @@ static bool sort_run(const hl_step *step, hl_share *share, const hl_worker *work
 }
 
 // Operands: y, packed rows, packed tiles with an expert to each matrix, and a choice for each row.
-// `kind` is the layout, and `size` the depth. There is a task for each row and tile.
+// `kind` is the weights' type, and `size` the depth. There is a task for each row and tile.
 static bool experts_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
     const hl_wire_tensor *w = &command->operands[2], *choices = &command->operands[3];
-    const uint32_t layout = command->kind, k = command->size, rows = y->dims[1];
-    return layout < HL_LAYOUT_COUNT && k > 0 && k <= HL_MAX_DEPTH &&
-           is_list(y, HL_WIRE_F32, rows) && is_list(x, HL_WIRE_BYTES, rows) &&
-           x->dims[0] == hl_packed_row_bytes(layout, k) && hl_is_rows_of(w, HL_WIRE_BYTES) &&
-           w->dims[0] == hl_packed_matrix_bytes(layout, y->dims[0], k) &&
+    const uint32_t type = command->kind, k = command->size, rows = y->dims[1];
+    return hl_has_tiles(type, k) && is_list(y, HL_WIRE_F32, rows) &&
+           is_list(x, HL_WIRE_BYTES, rows) &&
+           x->dims[0] == hl_packed_row_bytes(hl_weights_layout(type), k) &&
+           hl_is_rows_of(w, HL_WIRE_BYTES) && w->dims[0] == hl_tiles_bytes(type, y->dims[0], k) &&
            is_list(choices, HL_WIRE_I32, 1) && choices->dims[0] == rows &&
            command->tasks == rows * hl_ceil_div(y->dims[0], HL_TILE_COLUMNS);
 }
@@ -111,12 +111,14 @@ static void multiply(const hl_step *step, group g, uint32_t first_tile, uint32_t
     }
     const uint8_t *matrix = hl_row(step, 2, (hl_index){{0, 0, g.bucket - 1}});
     for (uint32_t row = g.first; row < g.end; row += HL_MATMUL_ROWS)
-        hl_matmul_kernel(command->kind, core)(&(hl_matmul_args){
+        HL_FOR_CORE(core, hl_matmul_hvx)(&(hl_matmul_args){
             .y = (float *)hl_row(step, 0, (hl_index){{0, row}}) + column,
             .y_stride = y->strides[1],
             .x = hl_row(step, 1, (hl_index){{0, row}}),
             .x_stride = command->operands[1].strides[1],
-            .tiles = matrix + first_tile * hl_tile_bytes(command->kind, command->size),
+            .matrix = matrix,
+            .first_tile = first_tile,
+            .type = command->kind,
             .rows = hl_min_u32(g.end - row, HL_MATMUL_ROWS),
             .columns = columns,
             .k = command->size,

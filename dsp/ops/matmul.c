@@ -35,7 +35,7 @@ static bool pack_rows_run(const hl_step *step, hl_share *share, const hl_worker 
 static bool pack_tiles_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *packed = &command->operands[0], *w = &command->operands[1];
     return w->dims[0] <= HL_MAX_DEPTH && hl_is_float_rows(w) && hl_same_from_axis(packed, w, 2) &&
-           is_packed(packed, hl_packed_matrix_bytes(HL_LAYOUT_W16, w->dims[1], w->dims[0]));
+           is_packed(packed, hl_tiles_bytes(HL_WIRE_F16, w->dims[1], w->dims[0]));
 }
 
 static bool pack_tiles_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
@@ -46,7 +46,7 @@ static bool pack_tiles_run(const hl_step *step, hl_share *share, const hl_worker
     for (uint32_t task = share->begin; task < share->end; task++) {
         const hl_index index = hl_index_of(task, grid);
         const uint32_t tile = index.at[0], column = tile * HL_TILE_COLUMNS;
-        kernel((uint8_t *)hl_row(step, 0, index) + tile * hl_tile_bytes(HL_LAYOUT_W16, k),
+        kernel((uint8_t *)hl_row(step, 0, index) + tile * hl_tile_bytes(HL_WIRE_F16, k),
                (const uint8_t *)hl_row(step, 1, index) + column * w->strides[1], w->strides[1],
                hl_min_u32(n - column, HL_TILE_COLUMNS), k);
     }
@@ -56,10 +56,11 @@ static bool pack_tiles_run(const hl_step *step, hl_share *share, const hl_worker
 static bool matmul_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
     const hl_wire_tensor *w = &command->operands[2];
-    const uint32_t layout = command->kind, k = command->size;
-    return layout < HL_LAYOUT_COUNT && k > 0 && k <= HL_MAX_DEPTH && hl_is_f32_like(y, y) &&
-           is_packed(x, hl_packed_row_bytes(layout, k)) && hl_same_from_axis(x, y, 1) &&
-           is_packed(w, hl_packed_matrix_bytes(layout, y->dims[0], k)) && hl_is_shared_by(w, y) &&
+    const uint32_t type = command->kind, k = command->size;
+    return hl_has_tiles(type, k) && hl_is_f32_like(y, y) &&
+           is_packed(x, hl_packed_row_bytes(hl_weights_layout(type), k)) &&
+           hl_same_from_axis(x, y, 1) && is_packed(w, hl_tiles_bytes(type, y->dims[0], k)) &&
+           hl_is_shared_by(w, y) &&
            (command->operand_count == 3 || hl_is_f32_like(&command->operands[3], y));
 }
 
@@ -70,14 +71,16 @@ HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles
     const hl_index index = {{0, task.at[1] * HL_MATMUL_ROWS, task.at[2], task.at[3]}};
     const uint8_t *matrix = hl_row(step, 2, hl_shared_index(step, 2, index));
     const float *addend = hl_row(step, 3, index);
-    hl_matmul_kernel(command->kind, core)(&(hl_matmul_args){
+    HL_FOR_CORE(core, hl_matmul_hvx)(&(hl_matmul_args){
         .y = (float *)hl_row(step, 0, index) + column,
         .y_stride = command->operands[0].strides[1],
         .x = hl_row(step, 1, index),
         .x_stride = command->operands[1].strides[1],
         .addend = addend ? addend + column : NULL,
         .addend_stride = command->operands[3].strides[1],
-        .tiles = matrix + task.at[0] * hl_tile_bytes(command->kind, command->size),
+        .matrix = matrix,
+        .first_tile = task.at[0],
+        .type = command->kind,
         .rows = hl_min_u32(dims[1] - index.at[1], HL_MATMUL_ROWS),
         .columns = hl_min_u32(dims[0] - column, tiles * HL_TILE_COLUMNS),
         .k = command->size,

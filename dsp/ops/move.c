@@ -147,17 +147,15 @@ static bool gather_run(const hl_step *step, hl_share *share, const hl_worker *wo
 // y, packed tiles, indices: a gather from weights that have y's type, and `size` rows.
 static bool gather_packed_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *tiles = &command->operands[1];
-    const uint32_t layout = hl_weights_layout(y->type);
-    return layout < HL_LAYOUT_COUNT && y->dims[0] <= HL_MAX_DEPTH && is_rows(y) &&
-           hl_is_rows_of(tiles, HL_WIRE_BYTES) &&
-           tiles->dims[0] == hl_packed_matrix_bytes(layout, command->size, y->dims[0]) &&
+    return hl_has_tiles(y->type, y->dims[0]) && is_rows(y) && hl_is_rows_of(tiles, HL_WIRE_BYTES) &&
+           tiles->dims[0] == hl_tiles_bytes(y->type, command->size, y->dims[0]) &&
            check_indexed(tiles, y, &command->operands[2]);
 }
 
 HL_INLINE bool gather_packed_matrix(const hl_step *step, hl_index index, uint32_t rows) {
     const hl_wire_tensor *y = &step->command.operands[0];
     const uint8_t *tiles = hl_row(step, 1, (hl_index){{0, 0, index.at[2], index.at[3]}});
-    const uint32_t tile_bytes = hl_tile_bytes(hl_weights_layout(y->type), y->dims[0]);
+    const uint32_t tile_bytes = hl_tile_bytes(y->type, y->dims[0]);
     const hl_row_indices indices = indices_at(step, step->command.size, index);
     for (uint32_t i = 0, row; i < rows; i++, index.at[1]++) {
         if (!hl_read_index(indices, i, &row))

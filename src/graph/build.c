@@ -161,11 +161,12 @@ static uint64_t packed_bytes(const hl_shape *shape) {
         return 0;
     const uint64_t matrices =
         (uint64_t)(hl_shape_elements(shape) / hl_dim(shape, -1) / hl_dim(shape, -2));
-    const uint64_t packed = matrices * hl_packed_matrix_bytes(layout, (uint32_t)hl_dim(shape, -2),
-                                                              (uint32_t)hl_dim(shape, -1));
+    const uint64_t packed = matrices * hl_tiles_bytes(shape->type, (uint32_t)hl_dim(shape, -2),
+                                                      (uint32_t)hl_dim(shape, -1));
     // Padding to whole tiles must not cost much. Many tiny matrices are better packed as they are
-    // used.
-    return packed <= plain + plain / 9 + (256 << 10) ? packed : 0;
+    // used. Float32 tensors are mostly not for matmul, so they never grow, nor do they shrink.
+    const uint64_t most = shape->type == HL_F32 ? plain : plain + plain / 9 + (256 << 10);
+    return packed > most ? 0 : packed > plain ? packed : plain;
 }
 
 uint64_t hl_weights_bytes(const hl_shape *shape) {
@@ -178,12 +179,7 @@ hl_value hl_graph_load_weights(hl_graph *graph, const hl_memory *memory) {
     if (value == NONE)
         return NONE;
     const hl_memory dense = hl_dense_memory(NULL, 0, &memory->shape);
-    const hl_type type = memory->shape.type;
-    // QNN compiles in the weights that HVX has no layout for, too.
-    const bool only_for_qnn =
-        hl_weights_layout(type) == HL_LAYOUT_COUNT && (hl_is_blocked(type) || type == HL_BF16);
-    bool packable = memory->offset % HL_WEIGHTS_ALIGNMENT == 0 &&
-                    (only_for_qnn || packed_bytes(&memory->shape) > 0);
+    bool packable = memory->offset % HL_WEIGHTS_ALIGNMENT == 0 && packed_bytes(&memory->shape) > 0;
     for (uint32_t axis = 0; axis < memory->shape.rank; axis++)
         packable &= memory->shape.dims[axis] == 1 || memory->strides[axis] == dense.strides[axis];
     if (packable) {

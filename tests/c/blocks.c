@@ -5,6 +5,7 @@
 #include "src/graph/numbers.h"
 #include "tests/c/fixture.h"
 #include "wire/blocks.h"
+#include "wire/packed.h"
 
 static fixture f, reference;
 
@@ -108,14 +109,34 @@ static void ops_on_floats_take_every_type(void **state) {
     }
 }
 
+static bool is_weights_type(hl_type type) {
+    return hl_is_blocked(type) || type == HL_F16 || type == HL_BF16;
+}
+
+// On a phone, the bytes that are read set the pace of decoding.
+static void packed_weights_are_hardly_larger_than_plain_ones(void **state) {
+    for (hl_type type = 0; hl_type_name(type); type++) {
+        if (!is_weights_type(type))
+            continue;
+        for (uint32_t k = 256; k <= 16384; k += 256) {
+            const hl_shape shape = SHAPE(type, 2048, k);
+            assert_true(hl_has_tiles(type, k));
+            assert_true(hl_weights_bytes(&shape) >= hl_tiles_bytes(type, 2048, k));
+            assert_true(hl_weights_bytes(&shape) * 100 <= hl_shape_bytes(&shape) * 112);
+        }
+    }
+}
+
 // Two matrices, whose last tiles are not full.
 static void check_tied_weights(hl_type type) {
-    enum { N = 130, K = 512, PICKS = 5 };
-    static uint8_t plain[2 * N * K * 2], rows[2 * PICKS * K * 2];
+    enum { N = 130, K = 512, PICKS = 5, COUNT = 2 * N * K };
+    static uint8_t plain[COUNT * 2], rows[2 * PICKS * K * 2];
+    static float before[COUNT], after[COUNT];
     int32_t picks[2][PICKS] = {{0, 129, 63, 64, 31}, {32, 1, 128, 129, 129}};
     const hl_shape shape = SHAPE(type, 2, N, K);
     uint64_t random = type;
     random_numbers(&shape, &random, plain);
+    hl_convert(before, HL_F32, plain, type, COUNT);
     f.used = 0;
     const hl_memory w = place(&f, shape, plain),
                     indices = place(&f, SHAPE(HL_I32, 2, PICKS), picks);
@@ -127,6 +148,13 @@ static void check_tied_weights(hl_type type) {
     OK(hl_plan_run(p, &err));
     read_back(&result, rows);
     read_back(&w, plain);
+    hl_convert(after, HL_F32, plain, type, COUNT);
+    float peak = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        peak = fmaxf(peak, fabsf(before[i]));
+    for (size_t i = 0; i < COUNT; i++) // Scales keep about as many bits as float16.
+        if (!(fabsf(after[i] - before[i]) <= peak / 1024))
+            fail_msg("%s: %g reads back as %g", hl_type_name(type), before[i], after[i]);
     const size_t bytes = hl_row_bytes(&shape);
     for (size_t i = 0; i < 2 * PICKS; i++)
         assert_memory_equal(rows + i * bytes,
@@ -141,7 +169,7 @@ static void check_tied_weights(hl_type type) {
 
 static void rows_are_gathered_from_packed_weights_as_they_read_back(void **state) {
     for (hl_type type = 0; hl_type_name(type); type++)
-        if (hl_is_blocked(type) || type == HL_F16 || type == HL_BF16)
+        if (is_weights_type(type))
             check_tied_weights(type);
 }
 
@@ -149,6 +177,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_are_split_and_joined_with_no_loss),
         cmocka_unit_test(shapes_must_be_whole_blocks_and_conversions_need_an_encoder),
+        cmocka_unit_test(packed_weights_are_hardly_larger_than_plain_ones),
         cmocka_unit_test(rows_are_gathered_from_packed_weights_as_they_read_back),
         cmocka_unit_test(ops_on_floats_take_every_type),
     };

@@ -23,13 +23,12 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
         return within(hl_dim(x, -1), hl_filter_most_depth(x->type), "a depth", err);
     HL_TRY(within(hl_dim(x, -1), HL_MAX_DEPTH, "a depth", err));
     const uint32_t k = (uint32_t)hl_dim(x, -1), n = (uint32_t)hl_dim(&w->shape, -2);
-    const bool prepacked = hl_loads_packed(w);
+    const bool prepacked = w->op == HL_OP_LOAD && w->kind == 1;
     int64_t bytes =
         hl_shape_elements(&node->shape) / n *
         hl_packed_row_bytes(prepacked ? hl_weights_layout(w->shape.type) : HL_LAYOUT_W16, k);
     if (!prepacked)
-        bytes += hl_shape_elements(&w->shape) / k / n *
-                 (int64_t)hl_packed_matrix_bytes(HL_LAYOUT_W16, n, k);
+        bytes += hl_shape_elements(&w->shape) / k / n * (int64_t)hl_tiles_bytes(HL_F16, n, k);
     return within(bytes, MOST_PACKED_BYTES, "its packed operands' size in bytes", err);
 }
 

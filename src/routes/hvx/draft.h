@@ -45,10 +45,4 @@ hl_status hl_lower(hl_draft *draft, hl_error *err);
 // Orders the commands into stages, shares them among the workers, and lays out the arena.
 hl_status hl_schedule(hl_draft *draft, hl_error *err);
 
-// Whether the node loads weights that are repacked in place.
-static inline bool hl_loads_packed(const hl_node *node) {
-    return node->op == HL_OP_LOAD && node->kind == 1 &&
-           hl_weights_layout(node->shape.type) != HL_LAYOUT_COUNT;
-}
-
 #endif

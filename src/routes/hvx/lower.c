@@ -54,18 +54,16 @@ static hl_wire_tensor access_tensor(lowering *l, const hl_node *node) {
 static hl_wire_tensor lower_load(lowering *l, hl_value value) {
     const hl_node *node = &l->graph->nodes.items[value];
     const facts *f = &l->facts[value];
-    if (hl_loads_packed(node)) {
+    if (node->kind == 1) {
         const hl_wire_dims dims = hl_dims_of(&node->shape);
-        const uint32_t layout = l->values[value].weights_layout =
-            hl_weights_layout(node->shape.type);
+        const uint32_t type = l->values[value].weights_type = node->shape.type;
         const hl_region region = {.kind = HL_REGION_ACCESS,
                                   .bytes = hl_weights_bytes(&node->shape),
                                   .node = node,
                                   .packed = true};
-        return hl_emit_region(
-            &l->emitter, region, HL_WIRE_BYTES,
-            (uint32_t[]){(uint32_t)hl_packed_matrix_bytes(layout, dims.at[1], dims.at[0]), 1,
-                         dims.at[2], dims.at[3]});
+        return hl_emit_region(&l->emitter, region, HL_WIRE_BYTES,
+                              (uint32_t[]){(uint32_t)hl_tiles_bytes(type, dims.at[1], dims.at[0]),
+                                           1, dims.at[2], dims.at[3]});
     }
     const hl_wire_tensor memory = access_tensor(l, node);
     if (f->next_store > f->last_use)

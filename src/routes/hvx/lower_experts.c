@@ -39,9 +39,9 @@ static hl_wire_tensor as_words(hl_wire_tensor bytes) {
 
 static void multiply(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x, const hl_tiles *w,
                      hl_wire_tensor choices) {
-    hl_emit(e, hl_matmul_kernel_name(w->layout),
+    hl_emit(e, hl_matmul_kernel_name(w->type),
             (hl_wire_command){.op = HL_WIRE_MATMUL_EXPERTS,
-                              .kind = w->layout,
+                              .kind = w->type,
                               .size = w->depth,
                               .tasks = y.dims[1] * hl_ceil_div(y.dims[0], HL_TILE_COLUMNS),
                               .operand_count = 4,
@@ -51,7 +51,7 @@ static void multiply(hl_emitter *e, hl_wire_tensor y, hl_wire_tensor x, const hl
 hl_wire_tensor hl_lower_matmul_experts(hl_emitter *e, hl_placed *values, const hl_node *node) {
     const hl_wire_tensor result = hl_emit_result(e, node), y = all_rows(result);
     const hl_tiles w = hl_weights_tiles(e, values, node);
-    const hl_wire_tensor x = hl_packed_rows(e, values, node, w.layout);
+    const hl_wire_tensor x = hl_packed_rows(e, values, node, hl_weights_layout(w.type));
     const hl_wire_tensor choices = hl_as_rows(e, values[node->inputs[2]].tensor, HL_WIRE_I32);
     if (choices.dims[1] == 1) { // One token's choices differ, so sorting would gain nothing.
         multiply(e, y, hl_broadcast(x, y.dims, 1), &w, choices);

@@ -6,7 +6,7 @@
 
 typedef struct hl_tiles {
     hl_wire_tensor tensor;
-    uint32_t layout, depth;
+    uint32_t type, depth;
 } hl_tiles;
 
 // Weights that are neither constant nor packed in place are packed at each run.
@@ -15,6 +15,6 @@ hl_tiles hl_weights_tiles(hl_emitter *e, hl_placed *values, const hl_node *node)
 hl_wire_tensor hl_packed_rows(hl_emitter *e, hl_placed *values, const hl_node *node,
                               uint32_t layout);
 
-const char *hl_matmul_kernel_name(uint32_t layout);
+const char *hl_matmul_kernel_name(uint32_t type);
 
 #endif

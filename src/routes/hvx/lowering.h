@@ -9,8 +9,8 @@ typedef struct hl_placed {
     hl_wire_tensor tensor;
     hl_wire_tensor f32_rows;
     hl_wire_tensor packed_rows[HL_LAYOUT_COUNT];
-    hl_wire_tensor packed;   // Of constant weights.
-    uint32_t weights_layout; // Of those, or of a tensor of bytes, which is packed weights.
+    hl_wire_tensor packed; // Of constant weights.
+    uint32_t weights_type; // Of those, or of a tensor of bytes, which is packed weights.
 } hl_placed;
 
 // Gives the tensor that holds the node's value. `values` are those of the graph so far.

@@ -12,20 +12,21 @@ from tiny_models import ARCHITECTURES
 
 PROMPT, STEPS = 19, 3
 # Both sides round activations to 8 bits, and not alike. It is the limit for the worst token.
-MOST_ERROR = 5e-3
+MOST_ERROR = 3e-3
 Q8_0 = int(gguf.GGMLQuantizationType.Q8_0)
 CACHES = {"f16": (), "q8_0": ("-k", Q8_0, "-v", Q8_0)}
 
 
 def logits(runner, model, *flags, attention="on"):
     """Those after each token of a prompt, and then of single tokens."""
-    command = [SANITIZED / "bin/llama_logits", "-p", PROMPT, *flags, model]
-    command += [PROMPT + STEPS, 1, attention, "logits"]
+    command = ["-p", PROMPT, *flags, model, PROMPT + STEPS, 1, attention, "logits"]
     if runner is run:
-        run(*command)
+        run(SANITIZED / "bin/llama_logits_plain", *command)
     else:
-        report = run_on_dsp(*command, plugin=SANITIZED / "lib/libggml-hexlift.so").report
+        program, plugin = SANITIZED / "bin/llama_logits", SANITIZED / "lib/libggml-hexlift.so"
+        report = run_on_dsp(program, *command, plugin=plugin, HEXLIFT_THREADS=1).report
         assert [node for node in report["nodes"] if node["route"] != "hvx"] == []
+        assert report["totals"]["runs"] == 1 + STEPS + ("-d" in flags)  # No graph was split.
     return np.fromfile("logits", np.float32).reshape(-1, len(TOKENS))
 
 

@@ -65,10 +65,18 @@ static bool writes_to_ours(const struct ggml_tensor *op) {
            buffer->usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE;
 }
 
+// For sequences that share a cache, llama.cpp offers attention over a list of its rows. If that is
+// refused it masks the whole cache, which costs no more here, and nothing goes to the CPU.
+static bool is_an_offer(const struct ggml_tensor *op) {
+    return op->op == GGML_OP_FLASH_ATTN_EXT && op->src[5];
+}
+
 // An op that must not go to the CPU is claimed, so that the graph which holds it fails and names
 // it.
 static bool device_supports_op(ggml_backend_dev_t dev, const struct ggml_tensor *op) {
     hl_error reason;
+    if (is_an_offer(op))
+        return false;
     if (the_device.strict || writes_to_ours(op) ||
         hl_ggml_check(the_device.options, op, &reason) == HL_OK)
         return true;

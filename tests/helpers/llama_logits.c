@@ -81,7 +81,7 @@ static bool feed_batch(struct llama_context *context, const job *j, const llama_
 }
 
 static bool after_prompt(struct llama_context **context, job *j) {
-    llama_token none;
+    llama_token none = 0;
     if (j->save_path && !llama_state_save_file(*context, j->save_path, &none, 0))
         return false;
     if (j->restore_path) {

@@ -118,6 +118,7 @@ bench: build qnn models exported-models
 	build/bin/hexlift bench --soc SM8750
 	$(PYTHON) scripts/stalls.py
 	$(PYTHON) bench/llama.py
+	$(PYTHON) bench/host_time.py
 	$(PYTHON) bench/onnx_models.py
 	$(PYTHON) bench/quantizing.py
 	$(PYTHON) bench/qnn.py

@@ -73,13 +73,15 @@ __attribute__((destructor)) static void kill_all(void) {
 
 int remote_session_control(uint32_t request, void *data, uint32_t bytes) {
     const int *fields = data;
+    if (request != SESSION_CLOSE && request != SESSION_UNSIGNED_PD)
+        return EMU_UNSUPPORTED;
     if (bytes < sizeof *fields || fields[0] != EMU_CDSP_DOMAIN)
         return EMU_BAD_PARAMETER;
     if (request == SESSION_CLOSE) {
         kill_all();
         return EMU_OK;
     }
-    if (request != SESSION_UNSIGNED_PD || bytes != 2 * sizeof *fields)
+    if (bytes != 2 * sizeof *fields)
         return EMU_UNSUPPORTED;
     pthread_mutex_lock(&state.lock);
     state.unsigned_pd = fields[1] != 0;

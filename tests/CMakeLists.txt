@@ -2,23 +2,39 @@
 find_library(CMOCKA cmocka REQUIRED)
 
 # They link the objects of the library, so they stand where it does, beside the emulator.
-foreach(name blocks bundle cache chips damaged_lists experts functions graph memory numbers options precompiled qnn_stack quantizer random_graphs rewrites runtime transformers)
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/c c/*.c)
+list(TRANSFORM suites REPLACE "\\.c$" "")
+list(REMOVE_ITEM suites fixture ggml_faults)
+foreach(name ${suites})
     add_executable(test_${name} c/${name}.c c/fixture.c)
     target_link_libraries(test_${name} PRIVATE hexlift_objects harness ${CMOCKA})
     set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 endforeach()
 target_include_directories(test_qnn_stack SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
 
+set(wrapped malloc calloc realloc aligned_alloc strdup strndup asprintf open_memstream pthread_create)
+list(TRANSFORM wrapped PREPEND -Wl,--wrap=)
+add_library(failing_malloc OBJECT helpers/failing_malloc.c)
+target_link_options(failing_malloc INTERFACE ${wrapped})
+target_link_libraries(test_faults PRIVATE failing_malloc)
+
 # The rest work with this machine's programs.
 if(CMAKE_CROSSCOMPILING)
     return()
 endif()
 
+add_executable(test_ggml_faults c/ggml_faults.c c/fixture.c)
+target_include_directories(test_ggml_faults SYSTEM PRIVATE ${HEXLIFT_GGML_SOURCE}/include)
+target_link_directories(test_ggml_faults PRIVATE ${HEXLIFT_HOSTS})
+target_link_libraries(test_ggml_faults PRIVATE
+    hl_ggml_first hexlift_objects failing_malloc harness ggml-base ${CMOCKA})
+set_target_properties(test_ggml_faults PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+
 add_executable(run_on_host helpers/run_on_host.c)
 target_link_libraries(run_on_host PRIVATE hexlift_objects)
 
 # Users of llama.cpp's and ggml's own interfaces.
-foreach(name ggml_outliers ggml_tied ggml_tied_table ggml_types llama_logits llama_logits_plain)
+foreach(name ggml_outliers ggml_tied ggml_tied_table ggml_types llama_leaks llama_logits llama_logits_plain)
     string(REPLACE _plain "" source ${name})
     add_executable(${name} helpers/${source}.c)
     target_include_directories(${name} SYSTEM PRIVATE ${HEXLIFT_GGML_SOURCE}/include ${HEXLIFT_GGML_SOURCE}/../include)

@@ -14,6 +14,11 @@ def test_suite(suite):
     assert "PASSED" in run(SANITIZED / f"lib/test_{suite}").stderr
 
 
+@pytest.mark.full
+def test_a_buffer_larger_than_the_address_space():
+    assert "PASSED" in run(SANITIZED / "lib/test_paging", "slow").stderr
+
+
 def selftest(program, *flags, **variables):
     result = json.loads(run(program, "selftest", "--json", *flags, **variables).stdout)
     assert result["emulated"] and result["failures"] == []

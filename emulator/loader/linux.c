@@ -138,10 +138,14 @@ int emu_receive_fd(int socket, uint32_t *out_word) {
     return whole && message.control_bytes == sizeof control ? control.fd : -1;
 }
 
+// Left to itself, QEMU goes on from its last mapping, so small blocks that live long end up all
+// over the address space, with no gap for a large buffer. The hints keep them beside QEMU's own
+// stack.
 void *emu_map(size_t bytes, int fd) {
+    const long hint = fd < 0 ? 0x40000000 : EMU_PAGE;
     enum { SHARED = 0x01, PRIVATE_ANONYMOUS = 0x22 };
-    const long result =
-        call6(SYS_MMAP, 0, (long)bytes, EMU_READ_WRITE, fd < 0 ? PRIVATE_ANONYMOUS : SHARED, fd, 0);
+    const long result = call6(SYS_MMAP, hint, (long)bytes, EMU_READ_WRITE,
+                              fd < 0 ? PRIVATE_ANONYMOUS : SHARED, fd, 0);
     return (unsigned long)result > -4096ul ? NULL : (void *)result;
 }
 

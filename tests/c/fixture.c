@@ -27,7 +27,7 @@ void check_fails(hl_status got, hl_status wanted, const char *words) {
 fixture open_fixture(const char *name, ...) {
     fixture f = {0};
     hl_options *options;
-    setenv("HEXEMU_STRICT_CACHE", "1", 1);
+    setenv("HEXEMU_STRICT_CACHE", "1", 0);
     OK(hl_options_create(&options, &err));
     OK(hl_options_set(options, "route", "hvx", &err));
     OK(hl_options_set(options, "log_level", "warning", &err));

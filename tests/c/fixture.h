@@ -31,7 +31,8 @@ typedef struct fixture {
     uint64_t used;
 } fixture;
 
-// Takes names and values of options, ending with NULL. The emulator's cache is strict.
+// Takes names and values of options, ending with NULL. The emulator's cache is strict, unless its
+// variable is set already.
 fixture open_fixture(const char *name, ...);
 // On the HVX route it also checks that the DSP did run something.
 void close_fixture(fixture *f);

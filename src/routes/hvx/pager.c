@@ -3,7 +3,6 @@
 // space then keeps the same pieces, and the others take turns in the rest.
 #include "src/routes/hvx/pager.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "src/base/log.h"
@@ -170,8 +169,8 @@ static hl_piece *least_useful(const hl_space *space) {
 static void note_crowding(hl_space *space) {
     if (!space->crowded)
         hl_log(space->session->log_level, HL_LOG_INFO,
-               "the DSP cannot map all buffers at once, so their pieces take turns, which costs "
-               "time");
+               "the DSP maps about %.0f MiB at once, so the buffers take turns, which costs time",
+               (double)space->budget / (1 << 20));
     space->crowded = true;
 }
 
@@ -185,6 +184,13 @@ static void make_room(const hl_pager *pager, size_t position, const wanted *w) {
         note_crowding(space);
         hl_piece_unmap(victim);
     }
+}
+
+// The first time, the gaps may only have been too small, and starting afresh has cured that.
+static void lower_budget(hl_space *space, uint64_t likely_limit) {
+    if (space->compacted) // Some is left for the DSP's heap, and for the arguments of calls.
+        space->budget = (likely_limit < space->budget ? likely_limit : space->budget) / 16 * 15;
+    space->compacted = true;
 }
 
 // Whether smaller pieces might let a command fit, whose own were refused with nothing else mapped.
@@ -229,15 +235,12 @@ static hl_status map_command(const hl_pager *pager, size_t position, hl_error *e
         hl_space_clear(space, pager->sites[HL_BINDING_ARENA].piece);
         w = wanted_by(pager, position);
         HL_TRY(map_wanted(&w, &refused, err));
-        if (!refused) // Some is left for the DSP's heap, and for the arguments of calls.
-            space->budget = (likely_limit < space->budget ? likely_limit : space->budget) / 16 * 15;
-        else if (!lower_piece_limit(space, &w, refused))
-            return give_up(pager, position, err);
-        hl_log(space->session->log_level, HL_LOG_DEBUG,
-               "a mapping was refused; keeping to %" PRIu64 " bytes, in pieces of %" PRIu64,
-               space->budget, space->piece_limit);
-        if (!refused)
+        if (!refused) {
+            lower_budget(space, likely_limit);
             return HL_OK;
+        }
+        if (!lower_piece_limit(space, &w, refused))
+            return give_up(pager, position, err);
         HL_TRY(arrange(pager, err));
     }
 }

@@ -13,7 +13,7 @@ void hl_space_init(hl_space *space, hl_session *session) {
 void hl_space_forget_limits(hl_space *space) {
     space->budget = HL_DSP_MEMORY_BYTES;
     space->piece_limit = HL_MAX_TENSOR_BYTES;
-    space->crowded = false;
+    space->compacted = space->crowded = false;
 }
 
 uint64_t hl_space_mapped_bytes(const hl_space *space) {

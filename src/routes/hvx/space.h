@@ -27,6 +27,7 @@ typedef struct hl_space {
     uint64_t budget;      // For all mappings together.
     uint64_t piece_limit; // Larger pieces are cut, if their tensors allow it.
     bool withdraws;       // The driver itself has run out of room, so it keeps only mapped pieces.
+    bool compacted;       // All was unmapped once, in case the gaps were only too small.
     bool crowded;         // Pieces have had to take turns.
 } hl_space;
 

@@ -44,6 +44,7 @@ static hl_status carve(hl_storage *storage, size_t position, uint64_t end, hl_er
     hl_piece **const slot = storage->pieces.items + position, **rest = slot, *fresh;
     hl_piece **const last = storage->pieces.items + storage->pieces.count;
     HL_TRY(hl_piece_create(storage->space, (hl_range){(*slot)->range.begin, end}, &fresh, err));
+    hl_prepare_pages(fresh->memory, fresh->bytes);
     for (uint64_t at = fresh->range.begin; at < end;) {
         hl_piece *old = *rest;
         const uint64_t stop = old->range.end < end ? old->range.end : end;

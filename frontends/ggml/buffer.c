@@ -2,8 +2,9 @@
 #include "frontends/ggml/plugin.h"
 #include "frontends/ggml/tensor.h"
 
-// ggml splits a model into buffers of this size. Smaller ones fit a crowded address space better.
-#define PREFERRED_BUFFER_BYTES ((size_t)512 << 20)
+// ggml splits a model into buffers of this size. Where they take turns in the DSP's address space,
+// larger ones would first be copied into pieces.
+#define PREFERRED_BUFFER_BYTES ((size_t)256 << 20)
 
 static hl_ggml_device *device_of(ggml_backend_buffer_t buffer) {
     return buffer->buft->context;

@@ -2,7 +2,7 @@
 #include "tests/c/emulator.h"
 #include "tests/c/fixture.h"
 
-enum { LAYERS = 32, SIDE = 256, MATRIX_BYTES = SIDE * SIDE * 2, RUNS = 4 };
+enum { LAYERS = 32, SIDE = 256, MATRIX_BYTES = SIDE * SIDE * 2, RUNS = 6 };
 enum { MODEL_BYTES = LAYERS * MATRIX_BYTES };
 #define MIB ((uint64_t)1 << 20)
 
@@ -50,7 +50,7 @@ static void run_model(outcome *out) {
     hl_graph_store(f.graph, &x, h);
     hl_plan *token = plan(&f);
     for (uint64_t run = 0; run < RUNS; run++) {
-        write_layer(&w[run * 9], 100 + run);
+        write_layer(&w[run * 5], 100 + run);
         out->calls = hl_report_total(f.backend, HL_TOTAL_RPC_CALLS);
         out->traffic = emulator_usage().mapping_traffic;
         OK(hl_plan_run(token, &err));
@@ -93,7 +93,6 @@ static void a_smaller_address_space_gives_the_same_bits(void **state) {
         const uint64_t space = MODEL_BYTES / 8 * eighths;
         run_with_limit("HEXEMU_ADDRESS_SPACE", space);
         assert_true(cut.mapped <= space && cut.calls > 1);
-        printf("DBG %lu %lu %lu %lu\n", space, cut.mapped, cut.traffic, cut.calls);
         // Giving up the piece that was used longest ago would map all of them again in each run.
         assert_true(eighths < 4 || cut.traffic < MODEL_BYTES - space / 4);
     }

@@ -8,7 +8,7 @@
 #include "src/base/log.h"
 
 enum {
-    PIECES_PER_BUDGET = 4, // At least, if they must take turns.
+    PIECES_PER_BUDGET = 8, // At least, if they must take turns.
     FINEST_CUT = 32,       // As a part of what one command needs. Finer ones would gain little.
     LEAST_PIECE_BYTES = 64 << 10,
 };
@@ -232,7 +232,8 @@ static hl_status map_command(const hl_pager *pager, size_t position, hl_error *e
         if (!refused)
             return HL_OK;
         const uint64_t likely_limit = hl_space_mapped_bytes(space) + refused->piece->bytes / 2;
-        hl_space_clear(space, pager->sites[HL_BINDING_ARENA].piece);
+        // Once a command has run, the arena holds what the later ones need.
+        hl_space_clear(space, position > 0 ? pager->sites[HL_BINDING_ARENA].piece : NULL);
         w = wanted_by(pager, position);
         HL_TRY(map_wanted(&w, &refused, err));
         if (!refused) {

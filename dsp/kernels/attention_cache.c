@@ -39,12 +39,13 @@ HL_INLINE hl_vec scaled_to_f16(hl_vec integers, hl_vec scales) {
 // Two blocks, each of a float16 scale and 32 bytes.
 HL_INLINE hl_vec q8_0_row(const uint8_t *blocks) {
     enum { SCALE = sizeof(uint16_t) };
-    const uint16_t *scales = (const uint16_t *)blocks;
-    const hl_vec bytes = Q6_V_vmux_QVV(hl_first_bytes(HL_BLOCK), hl_load(blocks + SCALE),
-                                       hl_load(blocks + 2 * SCALE));
-    return scaled_to_f16(Q6_V_lo_W(Q6_Wh_vunpack_Vb(bytes)),
-                         Q6_V_vmux_QVV(hl_first_bytes(2 * HL_BLOCK), Q6_Vh_vsplat_R(scales[0]),
-                                       Q6_Vh_vsplat_R(scales[1 + HL_BLOCK / SCALE])));
+    // Were the vector loaded first, clang would take a scale from it with vextract, which stalls.
+    const uint16_t *halves = (const uint16_t *)blocks;
+    const hl_vec scales = Q6_V_vmux_QVV(hl_first_bytes(2 * HL_BLOCK), Q6_Vh_vsplat_R(halves[0]),
+                                        Q6_Vh_vsplat_R(halves[1 + HL_BLOCK / SCALE]));
+    const hl_vec both = hl_load(blocks + SCALE),
+                 bytes = Q6_V_vmux_QVV(hl_first_bytes(HL_BLOCK), both, Q6_V_vror_VR(both, SCALE));
+    return scaled_to_f16(Q6_V_lo_W(Q6_Wh_vunpack_Vb(bytes)), scales);
 }
 
 // Channels past the last become 0.
@@ -61,10 +62,15 @@ static __attribute__((noinline)) void copy_rows(hl_vec *restrict room, const hl_
         return;
     }
     row += before / HL_BLOCK * hl_wire_unit_bytes(HL_WIRE_Q8_0);
-    for (uint32_t key = 0; key < keys; key += 2, row += 2 * stride) {
-        const hl_vec first = q8_0_row(row), second = q8_0_row(key + 1 < keys ? row + stride : row);
-        room[key] = Q6_V_vand_QV(present, first);
-        room[key + 1] = Q6_V_vand_QV(present, second);
+    // A row is one long chain of steps, so several are needed to fill the packets.
+    for (uint32_t key = 0; key < keys; key += 4) {
+        hl_vec x[4];
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++)
+            x[i] = q8_0_row(row + hl_min_u32(key + i, keys - 1) * stride);
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++)
+            room[key + i] = Q6_V_vand_QV(present, x[i]);
     }
 }
 

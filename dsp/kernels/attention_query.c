@@ -34,25 +34,29 @@ HL_INLINE hl_vec aligned_terms(const hl_query *query, const hl_side *k, uint32_t
 }
 
 // Folds the keys' exponents into the query, and scales it so that its magnitudes add up to less
-// than 2^17. No dot product can then overflow.
-HL_INLINE hl_scoring fold(hl_vec *folded, hl_query *query, const hl_attention_task *t,
-                          const hl_key_set *set) {
-    const hl_side k = t->k;
+// than 2^17. No dot product can then overflow. Gives the exponent of one.
+HL_INLINE int32_t fold_slices(hl_vec *folded, const hl_query *query, hl_side k, uint32_t slices) {
     hl_vec top = term_exponents(query, &k, 0), size = hl_splat(0);
-    for (uint32_t slice = 1; slice < k.count; slice++)
+    for (uint32_t slice = 1; slice < slices; slice++)
         top = hl_max_h(top, term_exponents(query, &k, slice));
     top = hl_reduce(top, hl_max_h, 2);
-    for (uint32_t slice = 0; slice < k.count; slice++)
+    for (uint32_t slice = 0; slice < slices; slice++)
         size = Q6_Vw_vdmpyacc_VwVhRb(size, Q6_Vh_vabs_Vh(aligned_terms(query, &k, slice, top)),
                                      0x01010101);
     // Roundings may add up to a unit for each channel.
     const int32_t sum = hl_first_word(hl_reduce(size, hl_sum_w, 4)),
-                  bound = sum + (int32_t)((uint64_t)sum * k.count >> 10);
+                  bound = sum + (int32_t)((uint64_t)sum * slices >> 10);
     top = Q6_Vh_vadd_VhVh(top, Q6_Vh_vsplat_R(Q6_R_max_RR(15 - Q6_R_cl0_R(bound), 0)));
-    for (uint32_t slice = 0; slice < k.count; slice++)
+    for (uint32_t slice = 0; slice < slices; slice++)
         folded[slice] = aligned_terms(query, &k, slice, top);
+    return (int16_t)hl_first_word(top) - HL_F32_BIAS - 14;
+}
 
-    const int32_t exponent = (int16_t)hl_first_word(top) - HL_F32_BIAS - 14;
+HL_INLINE hl_scoring fold(hl_vec *folded, hl_query *query, const hl_attention_task *t,
+                          const hl_key_set *set) {
+    // Small heads have the least other work, so theirs is a copy with no loops.
+    const int32_t exponent = t->k.count == 1 ? fold_slices(folded, query, t->k, 1)
+                                             : fold_slices(folded, query, t->k, t->k.count);
     hl_scoring scoring = hl_scoring_of(exponent);
     query->failed |= exponent > HL_EXPONENT_NAN / 2;
     if (t->args->cap != 0)
@@ -133,9 +137,9 @@ HL_INLINE hl_vec score_alone(hl_vec *scores, const hl_attention_task *t, const h
     uint32_t tile = 0;
     for (; scoring->cap == 0 && !scoring->mask && tile + 8 <= set->whole; tile += 8) {
 #pragma unroll
-        for (uint32_t i = tile; i < tile + 8; i++) {
-            scores[i] = Q6_Vw_vasr_VwR(scores[i], scoring->shift);
-            peak = hl_max_w(peak, scores[i]);
+        for (uint32_t i = 0; i < 8; i++) {
+            scores[tile + i] = Q6_Vw_vasr_VwR(scores[tile + i], scoring->shift);
+            peak = hl_max_w(peak, scores[tile + i]);
         }
     }
     for (; tile < tiles; tile++) {

@@ -45,7 +45,8 @@ HL_INLINE void hl_scoring_add_mask(hl_scoring *s, const uint16_t *mask, float sl
     const int32_t significand = (int32_t)(factor >> 9 & 0x3fff) | 1 << 14;
     s->mask = mask;
     s->slope = (factor >> 31 ? -significand : significand) & UINT16_MAX;
-    s->slope_shift = HL_F32_BIAS + 42 - HL_SCORE_BITS - (int32_t)(factor >> 23 & 255);
+    s->slope_shift =
+        HL_F32_BIAS + 42 - HL_SCORE_BITS + s->coarseness - (int32_t)(factor >> 23 & 255);
 }
 
 // A dot product of 1 stands for a score of 2^exponent.

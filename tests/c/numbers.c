@@ -122,6 +122,7 @@ static void huge_scores_pick_one_key(void **state) {
     for (int i = 0; i < CHANNELS; i++)
         d.k[42][i] = hl_f32_to_f16(d.q[0][i]);
     for (int exponent = 4; exponent < 100; exponent += 7) {
+        d.mask[0][42] = exponent < 16 ? 0 : 0xfbff; // -65504 is then less than its lead.
         attend(&d, ldexpf(1, exponent), y);
         for (int i = 0; i < CHANNELS; i++)
             assert_true(fabsf(y[0][i] - hl_f16_to_f32(d.v[42][i])) < 2e-4f);

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from programs import HOSTS, MODELS, SANITIZED, run, run_on_dsp
@@ -48,6 +49,19 @@ def test_the_default_beam_search():
 @pytest.mark.full
 def test_without_flash_attention():
     transcribe("q8_0", *GREEDY, *HALF_WINDOW, "--no-flash-attn")
+
+
+@pytest.mark.parametrize(("tokens", "plans"), [(1, 2), (5, 4)])
+def test_a_growing_cache_is_planned_once_in_512_keys(tokens, plans):
+    """Several rows of a mask overlap but when they need no padding, and that is another plan."""
+    program = SANITIZED / "bin/ggml_growing"
+    keys = (1, 2, 3, 31, 32, 33, 200, 511, 512, 513, 514, 699, 700)
+    expected = np.loadtxt(run(program, "CPU", tokens, *keys).stdout.splitlines())
+    plugin = SANITIZED / "lib/libggml-hexlift.so"
+    result = run_on_dsp(program, "Hexlift0", tokens, *keys, plugin=plugin)
+    errors = np.loadtxt(result.stdout.splitlines()) - expected
+    assert np.all((errors**2).sum(axis=1) < 5e-4 * (expected**2).sum(axis=1))  # ggml's limit.
+    assert (result.report["totals"]["runs"], result.report["totals"]["plans"]) == (len(keys), plans)
 
 
 def test_a_table_that_is_looked_up_and_multiplied():

@@ -19,6 +19,7 @@ typedef struct slot {
 typedef struct stream {
     struct ggml_backend base;
     hl_ggml_device *device;
+    hl_ggml_ramp ramp;
     int kept_nodes;
     slot slots[SLOTS];
 } stream;
@@ -36,26 +37,26 @@ static void forget_plans(stream *s) {
         clear_slot(s, &s->slots[i]);
 }
 
-static hl_status plan_graph(const hl_ggml_device *device, const struct ggml_cgraph *cgraph,
-                            hl_plan **out_plan, hl_error *err) {
+static hl_status plan_graph(stream *s, const struct ggml_cgraph *cgraph, hl_plan **out_plan,
+                            hl_error *err) {
     hl_graph *graph;
     hl_status status = hl_graph_create(&graph, err);
     if (status == HL_OK)
-        status = hl_ggml_translate(device->options, graph, cgraph, err);
+        status = hl_ggml_translate(s->device->options, &s->ramp, graph, cgraph, err);
     if (status == HL_OK)
-        status = hl_plan_create(device->backend, graph, out_plan, err);
+        status = hl_plan_create(s->device->backend, graph, out_plan, err);
     hl_graph_destroy(graph);
     return status;
 }
 
 // A slice has no id, so its result is stored.
-static hl_status plan_nodes(const hl_ggml_device *device, const struct ggml_cgraph *cgraph,
-                            slot *fresh, hl_error *err) {
+static hl_status plan_nodes(stream *s, const struct ggml_cgraph *cgraph, slot *fresh,
+                            hl_error *err) {
     hl_status status = HL_OK;
     for (int i = 0; status == HL_OK && i < cgraph->n_nodes; i++) {
         const struct ggml_cgraph slice = hl_ggml_graph_of_node(cgraph, i);
         if (hl_ggml_computes(cgraph->nodes[i]))
-            status = plan_graph(device, &slice, &fresh->plans[fresh->count++], err);
+            status = plan_graph(s, &slice, &fresh->plans[fresh->count++], err);
     }
     return status;
 }
@@ -70,8 +71,8 @@ static hl_status fill_slot(stream *s, const struct ggml_cgraph *cgraph, slot *ke
     if (!fresh.plans)
         return hl_ggml_out_of_memory(err);
     const hl_status status = device->op_by_op
-                                 ? plan_nodes(device, cgraph, &fresh, err)
-                                 : plan_graph(device, cgraph, &fresh.plans[fresh.count++], err);
+                                 ? plan_nodes(s, cgraph, &fresh, err)
+                                 : plan_graph(s, cgraph, &fresh.plans[fresh.count++], err);
     if (s->kept_nodes > MOST_KEPT_NODES)
         forget_plans(s);
     for (slot *old = s->slots; old < s->slots + SLOTS; old++)
@@ -124,6 +125,7 @@ static void stream_free(ggml_backend_t backend) {
     stream *s = backend->context;
     hl_error err;
     forget_plans(s);
+    hl_buffer_destroy(s->ramp.buffer);
     if (hl_report_write(s->device->backend, &err) != HL_OK)
         hl_backend_log(s->device->backend, HL_LOG_ERROR, "%s", err.message);
     free(s);
@@ -136,6 +138,7 @@ ggml_backend_t hl_ggml_stream_create(hl_ggml_device *device) {
     if (!s)
         return NULL;
     s->device = device;
+    s->ramp.backend = device->backend;
     s->base = (struct ggml_backend){
         .guid = &guid,
         .iface = {.get_name = stream_name, .free = stream_free, .graph_compute = stream_compute},

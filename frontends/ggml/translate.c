@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "frontends/ggml/growing.h"
 #include "frontends/ggml/translation.h"
 
 typedef struct hl_tensor_state {
@@ -13,6 +14,7 @@ typedef struct hl_tensor_state {
     int uses;        // Within the slice.
     bool multiplied; // It is the first operand of a matmul of the slice, even an empty one.
     bool has_value;
+    bool padded; // See growing.h.
     hl_value value;
     // Of a root:
     bool escapes;     // It, or a view of it, may be read after the slice.
@@ -135,6 +137,25 @@ static void translate_node(hl_translation *t, const struct ggml_tensor *node) {
     }
 }
 
+// Returns false for any other node. The value has more keys than the tensor, so it cannot be
+// stored.
+static bool translate_growing_mask(hl_translation *t, const struct ggml_cgraph *cgraph,
+                                   const struct ggml_tensor *node) {
+    tensor_state *state = state_of(t, node);
+    const int64_t keys = node->view_src || state->escapes ? 0 : hl_ggml_planned_keys(cgraph, node);
+    if (keys == 0)
+        return false;
+    state->value = hl_graph_cast(t->graph, hl_ggml_padded_mask(t, node, keys), HL_F16);
+    state->has_value = state->computed = state->padded = true;
+    return true;
+}
+
+int64_t hl_ggml_padded_keys(const hl_translation *t, const struct ggml_tensor *mask) {
+    const tensor_state *state = t->states && mask ? state_of(t, mask) : NULL;
+    const hl_shape *shape = state && state->padded ? hl_graph_shape(t->graph, state->value) : NULL;
+    return shape ? shape->dims[3] : 0;
+}
+
 // Only the scheduler's own splits, which have an id, promise that nobody reads a tensor in passing.
 // With a callback, llama-imatrix for one reads the inputs of each slice's last node.
 static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgraph) {
@@ -156,15 +177,18 @@ static void find_escapes(const hl_translation *t, const struct ggml_cgraph *cgra
     }
 }
 
-hl_status hl_ggml_translate(const hl_options *options, hl_graph *graph,
+hl_status hl_ggml_translate(const hl_options *options, hl_ggml_ramp *ramp, hl_graph *graph,
                             const struct ggml_cgraph *cgraph, hl_error *err) {
     size_t tensors = 0;
     for (int i = 0; i < cgraph->n_nodes; i++)
         for (int j = -1; j < GGML_MAX_SRC; j++)
             tensors += j < 0 || cgraph->nodes[i]->src[j] ? 2 : 0; // It and its root.
     hl_error reason;
-    hl_translation t = {
-        .options = options, .graph = graph, .state_count = 2 * tensors + 1, .err = &reason};
+    hl_translation t = {.options = options,
+                        .ramp = ramp,
+                        .graph = graph,
+                        .state_count = 2 * tensors + 1,
+                        .err = &reason};
     t.states = calloc(t.state_count, sizeof *t.states);
     if (!t.states)
         return hl_ggml_out_of_memory(err);
@@ -174,7 +198,8 @@ hl_status hl_ggml_translate(const hl_options *options, hl_graph *graph,
         if (!hl_ggml_computes(node))
             continue;
         hl_graph_origin(graph, node->name, ggml_op_desc(node));
-        translate_node(&t, node);
+        if (!translate_growing_mask(&t, cgraph, node))
+            translate_node(&t, node);
         if (t.status != HL_OK)
             snprintf(err->message, sizeof err->message, "%s '%s': %.800s", ggml_op_desc(node),
                      node->name, reason.message);

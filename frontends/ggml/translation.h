@@ -6,6 +6,7 @@
 
 typedef struct hl_translation {
     const hl_options *options;
+    struct hl_ggml_ramp *ramp;
     hl_graph *graph;
     struct hl_tensor_state *states; // NULL while a single node is being checked.
     size_t state_count;
@@ -24,6 +25,8 @@ hl_value hl_ggml_weights(hl_translation *t, const struct ggml_tensor *tensor);
 // The same for a table of rows, which may also be such weights.
 hl_value hl_ggml_table(hl_translation *t, const struct ggml_tensor *tensor);
 hl_memory hl_ggml_memory(hl_translation *t, const struct ggml_tensor *tensor);
+// The keys in the value of a mask that growing.h has padded. 0 for any other, and for NULL.
+int64_t hl_ggml_padded_keys(const hl_translation *t, const struct ggml_tensor *mask);
 
 // Gives the node's result, with its dims, in any type. Gives HL_NO_VALUE if it has stored it
 // itself.

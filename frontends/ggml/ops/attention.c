@@ -1,6 +1,7 @@
 // Softmax and flash attention.
 #include <math.h>
 
+#include "frontends/ggml/growing.h"
 #include "frontends/ggml/ops/op.h"
 
 // The positions of flash attention's operands, and of both ops' parameters.
@@ -11,9 +12,10 @@ enum { SCALE, MAX_BIAS, CAP };
 static hl_value mask_for(hl_translation *t, hl_ggml_tensor mask, hl_ggml_tensor queries) {
     if (!mask)
         return HL_NO_VALUE;
-    return hl_ggml_tile_to(
-        t, hl_ggml_slice(t, hl_ggml_value(t, mask), 2, 0, queries->ne[1]),
-        (int64_t[]){queries->ne[3], queries->ne[2], queries->ne[1], mask->ne[0]});
+    const hl_value rows = hl_ggml_slice(t, hl_ggml_value(t, mask), 2, 0, queries->ne[1]);
+    return hl_ggml_tile_to(t, rows,
+                           (int64_t[]){queries->ne[3], queries->ne[2], queries->ne[1],
+                                       hl_ggml_shape_of(t, rows).dims[3]});
 }
 
 // ALiBi gives the heads up to a power of two one geometric series, and the rest another.
@@ -59,12 +61,18 @@ hl_value hl_ggml_softmax(hl_translation *t, hl_ggml_tensor node) {
                               node->src[1] ? hl_graph_binary(t->graph, HL_ADD, x, mask) : x);
 }
 
+static hl_value cache_for(hl_translation *t, hl_ggml_tensor cache, int64_t padded_keys) {
+    return padded_keys > 0 ? hl_ggml_padded_cache(t, cache, padded_keys) : hl_ggml_value(t, cache);
+}
+
 hl_value hl_ggml_attention(hl_translation *t, hl_ggml_tensor node) {
     if (node->src[ROW_LIST])
         return hl_ggml_decline(t, "there is no kernel for flash attention with a list of rows; "
-                                  "try -fa off");
-    const hl_value q = hl_ggml_value(t, node->src[QUERIES]), k = hl_ggml_value(t, node->src[KEYS]),
-                   v = hl_ggml_value(t, node->src[VALUES]),
+                                  "mask the whole cache, as llama.cpp does by itself");
+    const int64_t padded_keys = hl_ggml_padded_keys(t, node->src[MASK]);
+    const hl_value q = hl_ggml_value(t, node->src[QUERIES]),
+                   k = cache_for(t, node->src[KEYS], padded_keys),
+                   v = cache_for(t, node->src[VALUES], padded_keys),
                    mask = mask_for(t, node->src[MASK], node->src[QUERIES]),
                    slopes = slopes_for(t, node, node->src[MASK]),
                    sinks = sinks_for(t, node->src[SINKS]);

@@ -8,6 +8,7 @@ static const hl_named_pass for_hvx[] = {
     {"absorbing scales", hl_absorb_scales},
     {"folding constants", hl_fold_constants},
     {"sharing values", hl_share_values},
+    {"narrowing top-k", hl_narrow_top_k},
     {"fusing", hl_fuse},
     {"fusing attention", hl_fuse_attention},
     {"fusing quantised ops", hl_fuse_quantized},

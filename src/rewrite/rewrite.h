@@ -24,6 +24,7 @@ hl_pass hl_recognize;      // Finds SiLU, GELU and norms that are spelt out in s
 hl_pass hl_sink_views;     // Has ops work in the order in which their operands lie in memory.
 hl_pass hl_sink_all_views; // The same, even past an enlargement, so a resize's two steps adjoin.
 hl_pass hl_absorb_scales;  // Moves a batch norm into the convolution before it.
+hl_pass hl_narrow_top_k;   // Finds no more of the greatest or least than are read.
 hl_pass hl_fuse;           // Folds an op into its neighbour, where a kernel does both in one pass.
 hl_pass hl_fuse_attention; // Finds attention on float16 keys and values.
 hl_pass hl_fuse_quantized; // Has ops between a dequantisation and a quantisation work on integers.

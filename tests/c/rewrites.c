@@ -199,6 +199,32 @@ static void quantised_ops_stay_on_integers(void **state) {
     expect(quantised_block, "cast view conv table pool binary view cast", 0.11f);
 }
 
+// Ranks rows of 20 scores, which have ties, and reads some of the places.
+static hl_value some_of_a_ranking(builder *b) {
+    const hl_value scores =
+        hl_graph_unary(b->g, HL_ROUND, with(b, HL_MUL, numbers(b, SHAPE(HL_F32, 6, 20), false), 5));
+    const hl_value order = hl_graph_top_k(b->g, below(b, 2) ? HL_GREATEST : HL_LEAST, scores, 20);
+    hl_value parts[2];
+    for (int i = 0; i < 2; i++) {
+        const int64_t strides[] = {20 * below(b, 3) + below(b, 2), below(b, 4)};
+        parts[i] = hl_graph_view(b->g, order, 2, (int64_t[]){2, 3}, strides,
+                                 20 * below(b, 2) + below(b, 20));
+    }
+    return hl_graph_concat(b->g, parts, 2, 1);
+}
+
+static void only_the_places_of_a_ranking_that_are_read_are_found(void **state) {
+    hl_graph *g = hvx.graph;
+    const hl_value order =
+        hl_graph_top_k(g, HL_GREATEST, input(&hvx, SHAPE(HL_F32, 3, 64), NULL), 64);
+    output(&hvx, hl_graph_slice(g, order, 1, 2, 4, 1));
+    OK(hl_run_passes(g, &(hl_named_pass){"narrowing top-k", hl_narrow_top_k}, 1, &err));
+    assert_int_equal(hl_dim(hl_graph_shape(g, order), -1), 6);
+    hl_plan_destroy(plan(&hvx));
+    for (uint64_t seed = 0; seed < 60; seed++)
+        expect_agreement(some_of_a_ranking, seed, 0);
+}
+
 static hl_value any_transpose(builder *b, hl_value x, uint32_t rank) {
     uint32_t order[HL_MAX_RANK] = {0};
     for (uint32_t i = 0; i < rank; i++) {
@@ -298,6 +324,7 @@ int main(void) {
         cmocka_unit_test(norms_and_activations_are_recognised),
         cmocka_unit_test(attention_is_fused_as_far_as_its_types_allow),
         cmocka_unit_test(quantised_ops_stay_on_integers),
+        cmocka_unit_test(only_the_places_of_a_ranking_that_are_read_are_found),
         cmocka_unit_test(chains_of_views_and_ops_of_any_rank_are_exact),
         cmocka_unit_test(constants_are_read_while_building),
     };

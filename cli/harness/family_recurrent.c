@@ -88,7 +88,7 @@ const hl_case_op hl_recurrent_family[] = {
      .row_exponent = unscaled_rows, .poisonable = 6,
      .samples = HL_SAMPLES({HL_F32, 2, 32, .heads = 2, .params = {1, 2}}),
      .benchmarks = HL_BENCHMARKS(
-         {"delta_rule, 32 heads of 128, 1 token", QWEN(1), .limit = 32, .macs = true},
-         {"delta_rule, 32 heads of 128, 32 tokens", QWEN(32), .limit = 32, .macs = true})},
+         {"delta_rule, 32 heads of 128, 1 token", QWEN(1), .limit = 24, .macs = true},
+         {"delta_rule, 32 heads of 128, 32 tokens", QWEN(32), .limit = 24, .macs = true})},
     {.name = NULL},
 };

@@ -1,6 +1,7 @@
 // The state stays in 32-bit fixed point from the first token to the last, with an exponent for each
-// row. Queries and keys become 16-bit, so each product costs one multiplication. A decay that is
-// the same for the whole head costs none: it goes into the exponents and one common factor.
+// row. Queries and keys read it in 16 bits, so those products cost one multiplication each. What is
+// written lasts, so it has the whole key. A decay that is the same for the whole head costs
+// nothing: it goes into the exponents and one common factor.
 //
 // Rows do not depend on each other. They are taken 32 at a time, a block, so that what is one
 // number for a row is computed for all of the block in one vector.
@@ -101,13 +102,20 @@ HL_INLINE hl_vec or_nan_exponent(hl_vec exponent, hl_vec float_exponent) {
     return Q6_V_vmux_QVV(hl_above(float_exponent, 254), hl_splat(HL_EXPONENT_NAN), exponent);
 }
 
-// `nudge` rounds the fractions for products that read only their high halves.
-HL_INLINE scaled_row scale_row(row r, int32_t nudge) {
+HL_INLINE scaled_row scale_row(row r) {
     const hl_vec top = hl_f32_exponent(hl_reduce(float_peaks(r), hl_max_w, sizeof(float)));
 #pragma unroll
     for (int i = 0; i < VECTORS; i++)
-        r.v[i] = Q6_Vw_vadd_VwVw_sat(hl_f32_to_fixed(r.v[i], top), hl_splat((uint32_t)nudge));
+        r.v[i] = hl_f32_to_fixed(r.v[i], top);
     return (scaled_row){r, or_nan_exponent(top, top)};
+}
+
+// For products that read only the high halves of the fractions.
+HL_INLINE scaled_row rounded(scaled_row r) {
+#pragma unroll
+    for (int i = 0; i < VECTORS; i++)
+        r.fractions.v[i] = Q6_Vw_vadd_VwVw_sat(r.fractions.v[i], hl_splat(1 << 15));
+    return r;
 }
 
 // Visits each row of a block, and combines all lanes of what that gives into the row's lane.
@@ -195,7 +203,7 @@ HL_INLINE hl_vec decay_row(block *b, uint32_t i, const void *context) {
 
 static void decay_channels(block *blocks, uint32_t count, const float *decays, uint32_t channels) {
     const row masks = masks_for(channels);
-    const scaled_row d = scale_row(load_row(decays, &masks), 0);
+    const scaled_row d = scale_row(load_row(decays, &masks));
     for (block *b = blocks; b < blocks + count; b++) {
         b->bounds = over_rows(b, decay_row, &d.fractions, hl_max_w);
         b->exponents.all = Q6_Vw_vadd_VwVw(b->exponents.all, hl_add(d.exponent, -126));
@@ -230,6 +238,7 @@ HL_INLINE hl_vec dots_of(hl_vec means, hl_vec row_exponents, hl_vec exponent) {
 
 typedef struct token {
     scaled_row q, k;
+    row whole_k;
 } token;
 
 HL_INLINE hl_vec recall_row(block *b, uint32_t i, const void *context) {
@@ -259,7 +268,7 @@ HL_INLINE hl_vec update_row(block *b, uint32_t i, const void *context) {
 #pragma unroll
     for (int j = 0; j < VECTORS; j++)
         r.v[j] = Q6_Vw_vadd_VwVw_sat(Q6_Vw_vasr_VwVw(r.v[j], shift),
-                                     hl_mul_q31_coarse(update, t->k.fractions.v[j]));
+                                     hl_mul_q31(update, t->whole_k.v[j]));
     b->rows[i] = r;
     return products(r, &t->q.fractions);
 }
@@ -269,8 +278,8 @@ static void run_token(const hl_delta_head *h, block *restrict blocks, uint32_t c
                       gates g) {
     const row masks = masks_for(h->channels);
     const float *qk = line(h->qk, at), *v = line(h->v, at);
-    const token t = {scale_row(load_row(qk, &masks), 1 << 15),
-                     scale_row(load_row(qk + h->channels, &masks), 1 << 15)};
+    const scaled_row k = scale_row(load_row(qk + h->channels, &masks));
+    const token t = {rounded(scale_row(load_row(qk, &masks))), rounded(k), k.fractions};
     hl_vec results[BLOCKS];
     hl_fill(results, BLOCKS, Q6_V_vzero());
 #pragma nounroll

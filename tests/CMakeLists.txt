@@ -34,7 +34,7 @@ add_executable(run_on_host helpers/run_on_host.c)
 target_link_libraries(run_on_host PRIVATE hexlift_objects)
 
 # Users of llama.cpp's and ggml's own interfaces.
-foreach(name ggml_growing ggml_outliers ggml_tied ggml_tied_table ggml_types
+foreach(name ggml_growing ggml_ops ggml_outliers ggml_tied ggml_tied_table ggml_types
         llama_leaks llama_logits llama_logits_plain)
     string(REPLACE _plain "" source ${name})
     add_executable(${name} helpers/${source}.c)

@@ -109,8 +109,6 @@ hl_value hl_ggml_roll(hl_translation *t, hl_ggml_tensor node) {
 
 hl_value hl_ggml_pad(hl_translation *t, hl_ggml_tensor node) {
     enum { CIRCULAR = 2 * RANK };
-    if (ggml_is_empty(node->src[0]))
-        return hl_ggml_decline(t, "it pads an empty tensor; use ggml_fill");
     if (ggml_get_op_params_i32(node, CIRCULAR))
         return hl_ggml_roll(t, node);
     hl_value x = hl_ggml_value(t, node->src[0]);

@@ -56,16 +56,19 @@ static hl_value with_snapshots(hl_translation *t, hl_ggml_tensor node, hl_value 
     parts[0] = hl_ggml_reshape(t, hl_graph_concat(t->graph, outputs, (uint32_t)kept, 1), 1, 1,
                                ggml_nelements(node->src[V]) / width, width);
     const hl_value y = hl_graph_concat(t->graph, parts, (uint32_t)(1 + kept), 2);
-    return hl_graph_pad(t->graph, y, 2, 0, node->ne[1] - hl_ggml_shape_of(t, y).dims[2],
-                        hl_ggml_scalar(t, 0));
+    if (kept == slots)
+        return y;
+    hl_memory written = hl_ggml_memory(t, node); // The slots of earlier tokens are the caller's.
+    written.shape = hl_ggml_shape_of(t, y);
+    hl_graph_store(t->graph, &written, y);
+    return HL_NO_VALUE;
 }
 
 // ggml's releases differ in the state's dims and in the op's parameters, so this reads neither.
 hl_value hl_ggml_gated_delta_net(hl_translation *t, hl_ggml_tensor node) {
     const int64_t *v = node->src[V]->ne, state_elements = v[0] * v[0] * v[1] * v[3];
-    if (ggml_nelements(node->src[STATE]) != state_elements || ggml_is_empty(node->src[V]))
-        return hl_ggml_decline(
-            t, "it needs tokens, and one state for each sequence; use a later llama.cpp");
+    if (ggml_nelements(node->src[STATE]) != state_elements)
+        return hl_ggml_decline(t, "it needs one state for each sequence; use a later llama.cpp");
     hl_value x[STATE + 1];
     for (int i = 0; i <= STATE; i++)
         x[i] = hl_ggml_value(t, node->src[i]);

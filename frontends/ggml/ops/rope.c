@@ -55,8 +55,10 @@ static section section_of(hl_ggml_tensor node, int32_t pair) {
     return s;
 }
 
-static int64_t position_of(hl_ggml_tensor node, int axis, int64_t element) {
-    return section_of(node, (int32_t)element % (rope_width(node) / 2)).position;
+// An element's place among a token's waves, which are whole for each of its positions.
+static int64_t wave_of(hl_ggml_tensor node, int axis, int64_t element) {
+    const int64_t width = rope_width(node);
+    return section_of(node, (int32_t)(element % (width / 2))).position * width + element;
 }
 
 // The angle per position of each element. It is negative for the first of a pair, whose partner's
@@ -84,15 +86,18 @@ static void rope_frequencies(hl_ggml_tensor node, float *frequencies) {
     }
 }
 
-// For each token, one position or one for each element.
+static int64_t positions_per_token(hl_ggml_tensor node) {
+    return ggml_get_op_params_i32(node, ROPE_MODE) & GGML_ROPE_TYPE_MROPE ? 4 : 1;
+}
+
+// Gives [token, position, 1].
 static hl_value rope_positions(hl_translation *t, hl_ggml_tensor node) {
-    const int64_t tokens = node->ne[2];
+    const int64_t tokens = node->ne[2], count = positions_per_token(node);
     const hl_value positions = hl_graph_cast(t->graph, hl_ggml_value(t, node->src[1]), HL_F32);
-    if (!(ggml_get_op_params_i32(node, ROPE_MODE) & GGML_ROPE_TYPE_MROPE))
+    if (count == 1)
         return hl_ggml_reshape(t, positions, 1, tokens, 1, 1);
-    const hl_value fours = hl_graph_view(t->graph, positions, RANK, (int64_t[]){1, tokens, 1, 4},
-                                         (int64_t[]){0, 1, 0, tokens}, 0);
-    return hl_ggml_pick(t, node, fours, 3, rope_width(node), position_of);
+    return hl_graph_view(t->graph, positions, RANK, (int64_t[]){1, tokens, count, 1},
+                         (int64_t[]){0, 1, tokens, 0}, 0);
 }
 
 static hl_value rope_angles(hl_translation *t, hl_ggml_tensor node, bool adjacent) {
@@ -107,6 +112,17 @@ static hl_value rope_angles(hl_translation *t, hl_ggml_tensor node, bool adjacen
         frequencies = hl_ggml_reshape(t, frequencies, 1, 1, 1, width);
     }
     return hl_graph_binary(t->graph, HL_MUL, rope_positions(t, node), frequencies);
+}
+
+// The sections are picked last. That way the angles stay a table of positions by frequencies, whose
+// waves QNN can look up. In FP16 it could not compute them.
+static hl_value rope_wave(hl_translation *t, hl_ggml_tensor node, hl_unary kind, hl_value angles) {
+    const int64_t count = positions_per_token(node), width = rope_width(node);
+    const hl_value waves = hl_graph_unary(t->graph, kind, angles);
+    if (count == 1)
+        return waves;
+    return hl_ggml_pick(t, node, hl_ggml_reshape(t, waves, 1, node->ne[2], 1, count * width), 3,
+                        width, wave_of);
 }
 
 static bool has_sections(hl_ggml_tensor node) {
@@ -131,8 +147,7 @@ hl_value hl_ggml_rope(hl_translation *t, hl_ggml_tensor node) {
     if (rope_width(node) < 2)
         return x;
     const hl_value angles = rope_angles(t, node, mode == GGML_ROPE_TYPE_NORMAL);
-    hl_value cos = hl_graph_unary(t->graph, HL_COS, angles),
-             sin = hl_graph_unary(t->graph, HL_SIN, angles);
+    hl_value cos = rope_wave(t, node, HL_COS, angles), sin = rope_wave(t, node, HL_SIN, angles);
     float magnitude = ggml_get_op_params_f32(node, ROPE_MAGNITUDE);
     if (ggml_get_op_params_f32(node, ROPE_YARN_MIX) != 0)
         magnitude *= 1 - 0.1f * logf(ggml_get_op_params_f32(node, ROPE_SCALE));

@@ -75,7 +75,20 @@ hl_value hl_ggml_no_kernel(hl_translation *t) {
         t, "there is no kernel for this op; `hexlift ops` lists those that there are");
 }
 
+// No value is empty, and translations divide by sizes. A few of them skip such an operand.
+static bool needs_empty_operand(hl_ggml_tensor node) {
+    if (node->op == GGML_OP_SET_ROWS || node->op == GGML_OP_SET || node->op == GGML_OP_ACC ||
+        node->op == GGML_OP_CONCAT)
+        return false;
+    for (int i = 0; i < GGML_MAX_SRC; i++)
+        if (node->src[i] && ggml_is_empty(node->src[i]))
+            return true;
+    return false;
+}
+
 hl_value hl_ggml_op(hl_translation *t, const struct ggml_tensor *node) {
+    if (needs_empty_operand(node))
+        return hl_ggml_decline(t, "it makes its result from an empty tensor; use ggml_fill");
     hl_ggml_translator *translate = node->op < GGML_OP_COUNT ? translators[node->op] : NULL;
     return translate ? translate(t, node) : hl_ggml_no_kernel(t);
 }

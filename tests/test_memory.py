@@ -61,7 +61,7 @@ def holdings(after, loads, tokens, **variables):
 
 
 SPACES = pytest.mark.parametrize(
-    "space", [{}, {"HEXEMU_ADDRESS_SPACE": 400_000}], ids=["whole", "cut"]
+    "space", [{}, {"HEXEMU_ADDRESS_SPACE": 640_000}], ids=["whole", "cut"]
 )
 
 

@@ -99,7 +99,7 @@ static void random_block(hl_type type, uint64_t *state, uint8_t *block) {
     for (uint32_t i = 0; i < hl_wire_unit_bytes(type); i++)
         block[i] = (uint8_t)(int)(uniform(state) * 1024);
     hl_block_parts parts;
-    float x[HL_SUPER_BLOCK], peak = 1;
+    float x[HL_SUPER_BLOCK] = {0}, peak = 1;
     hl_block_split(type, block, &parts);
     parts.scale = type == HL_MXFP4 ? 128 : hl_f32_to_f16(1);
     parts.min = 0;

@@ -19,8 +19,10 @@ uint64_t failed_allocations(void) {
 }
 
 static bool fails(void) {
-    if (countdown == 0 || --countdown > 0)
+    if (countdown != 1) {
+        countdown -= countdown > 0;
         return false;
+    }
     countdown = is_lasting;
     failures++;
     errno = ENOMEM;

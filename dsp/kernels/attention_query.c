@@ -200,6 +200,7 @@ static __attribute__((noinline)) void attend_pair(const hl_attention_task *t, co
     hl_scoring scorings[2];
     hl_weights weights[2];
     blend blends[2];
+    __builtin_assume(count > 0);
     for (uint32_t i = 0; i < count; i++)
         scorings[i] = fold(t->folded + i * t->k.count, hl_query_at(t, first + i), t, set);
     if (count == 1)

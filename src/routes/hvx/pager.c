@@ -29,16 +29,17 @@ static size_t site_count(const hl_pager *pager) {
     return pager->draft->regions.count;
 }
 
-// Sets the pieces of the sites, or NULL for those that lie across two. Gives whether all are
-// mapped.
+static bool lies_across_pieces(const hl_site *site) {
+    return site->range.end > site->piece->range.end;
+}
+
+// Gives each site the piece that it starts in, and says whether all of them are mapped whole.
 static bool find_pieces(const hl_pager *pager) {
     bool mapped = true;
     for (hl_site *site = pager->sites; site < pager->sites + site_count(pager); site++) {
         if (site->storage)
             site->piece = hl_storage_piece(site->storage, site->range.begin);
-        if (site->range.end > site->piece->range.end)
-            site->piece = NULL;
-        mapped &= site->piece && hl_piece_is_mapped(site->piece);
+        mapped &= !lies_across_pieces(site) && hl_piece_is_mapped(site->piece);
     }
     return mapped;
 }
@@ -53,7 +54,7 @@ static uint64_t demand(const hl_pager *pager) {
     uint64_t bytes = 0;
     forget_uses(pager->space);
     for (const hl_site *site = pager->sites; site < pager->sites + site_count(pager); site++) {
-        if (!site->piece) {
+        if (lies_across_pieces(site)) {
             bytes += size_of(site->range);
         } else if (site->piece->next_use != 0) {
             site->piece->next_use = 0;
@@ -64,7 +65,7 @@ static uint64_t demand(const hl_pager *pager) {
 }
 
 static bool needs_cutting(const hl_site *site, uint64_t limit) {
-    return site->storage && (!site->piece || size_of(site->piece->range) > limit ||
+    return site->storage && (lies_across_pieces(site) || size_of(site->piece->range) > limit ||
                              hl_piece_has_lost_its_start(site->piece));
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tiny_models
-from programs import SANITIZED, run, run_on_dsp
+from programs import SANITIZED, completion, run, run_on_dsp
 from tiny_llama import TOKENS, gguf
 from tiny_models import ARCHITECTURES
 
@@ -17,14 +17,16 @@ Q8_0 = int(gguf.GGMLQuantizationType.Q8_0)
 CACHES = {"f16": (), "q8_0": ("-k", Q8_0, "-v", Q8_0)}
 
 
-def logits(runner, model, *flags, attention="on"):
+def logits(runner, model, *flags, attention="on", **variables):
     """Those after each token of a prompt, and then of single tokens."""
     command = ["-p", PROMPT, *flags, model, PROMPT + STEPS, 1, attention, "logits"]
     if runner is run:
         run(SANITIZED / "bin/llama_logits_plain", *command)
     else:
         program, plugin = SANITIZED / "bin/llama_logits", SANITIZED / "lib/libggml-hexlift.so"
-        report = run_on_dsp(program, *command, plugin=plugin, HEXLIFT_THREADS=1).report
+        result = run_on_dsp(program, *command, plugin=plugin, HEXLIFT_THREADS=1, **variables)
+        assert ("take turns" in result.stderr) == ("HEXEMU_ADDRESS_SPACE" in variables)
+        report = result.report
         assert [node for node in report["nodes"] if node["route"] != "hvx"] == []
         assert report["totals"]["runs"] == 1 + STEPS + ("-d" in flags)  # No graph was split.
     return np.fromfile("logits", np.float32).reshape(-1, len(TOKENS))
@@ -96,6 +98,22 @@ def test_a_state_moves_between_the_cpu_and_the_dsp(name):
 def test_shifting_the_context(cache):
     """The keys that stay are rotated in place."""
     check(tiny_models.write("llama"), *CACHES[cache], "-d", 7)
+
+
+def test_experts_and_recurrent_states_take_turns_with_the_same_bits():
+    model = tiny_models.write("qwen35moe")
+    expected = logits(run_on_dsp, model)
+    cut = logits(run_on_dsp, model, HEXEMU_ADDRESS_SPACE=3 << 20, HEXEMU_STRICT_CACHE=1)
+    assert cut.tobytes() == expected.tobytes()
+
+
+def test_a_long_context_without_flash_attention_is_told_its_limit():
+    """llama.cpp asks about a full cache beforehand. This short text then runs on the DSP."""
+    flags = ["-m", tiny_models.write("llama"), "-fa", "off", "-c", 1 << 16]
+    nodes = run_on_dsp(*completion(1, *flags)).report["nodes"]
+    reasons = [node["reason"] for node in nodes if node["route"] != "hvx"]
+    assert reasons
+    assert all("limit is 512.0; use a smaller batch, context" in reason for reason in reasons)
 
 
 def test_a_lora_adapter():

@@ -15,6 +15,16 @@ static hl_status within(int64_t size, int64_t limit, const char *what, hl_error 
     return HL_OK;
 }
 
+// Whoever runs a model cannot split its nodes, but chooses what these sizes grow with.
+static hl_status fits(uint64_t bytes, uint64_t limit, const char *what, hl_error *err) {
+    if (bytes > limit)
+        return hl_fail(err, HL_UNSUPPORTED,
+                       "%s would take %.1f MiB, and the DSP's limit is %.1f; use a smaller batch, "
+                       "context or type of weights",
+                       what, (double)bytes / (1 << 20), (double)limit / (1 << 20));
+    return HL_OK;
+}
+
 // Packed operands pad short rows and thin matrices, so they can be far larger than the plain ones.
 static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_error *err) {
     const hl_shape *x = hl_graph_shape(graph, node->inputs[0]);
@@ -29,7 +39,7 @@ static hl_status accepts_matmul(const hl_graph *graph, const hl_node *node, hl_e
         hl_packed_row_bytes(prepacked ? hl_weights_layout(w->shape.type) : HL_LAYOUT_W16, k);
     if (!prepacked)
         bytes += hl_shape_elements(&w->shape) / k / n * (int64_t)hl_tiles_bytes(HL_F16, n, k);
-    return within(bytes, MOST_PACKED_BYTES, "its packed operands' size in bytes", err);
+    return fits((uint64_t)bytes, MOST_PACKED_BYTES, "its packed operands", err);
 }
 
 // Whether the node can have any rank: hl_merge_axes takes it, or it needs no kernel.
@@ -54,11 +64,10 @@ hl_status hl_hvx_accepts(const hl_graph *graph, const hl_node *node, hl_error *e
         return HL_OK;
     if (!can_merge_axes(graph, node))
         HL_TRY(within(y->rank, HL_WIRE_RANK, "a rank", err));
-    HL_TRY(
-        within((int64_t)hl_shape_bytes(y), HL_MAX_TENSOR_BYTES, "a tensor's size in bytes", err));
+    HL_TRY(fits(hl_shape_bytes(y), HL_MAX_TENSOR_BYTES, "a tensor", err));
     if (hl_is_access(node))
-        HL_TRY(within((int64_t)graph->accesses.items[node->access].bytes, HL_MAX_TENSOR_BYTES,
-                      "a tensor's extent in bytes", err));
+        HL_TRY(fits(graph->accesses.items[node->access].bytes, HL_MAX_TENSOR_BYTES,
+                    "a tensor, from its first byte to its last,", err));
     if (node->op == HL_OP_RMS_NORM || node->op == HL_OP_LAYER_NORM || node->op == HL_OP_SOFTMAX)
         return within(hl_dim(y, -1), HL_WIRE_MAX_REDUCED, "a row", err);
     if (hl_is_matmul(node))

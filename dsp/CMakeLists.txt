@@ -43,7 +43,7 @@ endfunction()
 file(GLOB scalar_sources CONFIGURE_DEPENDS skel.c ops/*.c runtime/*.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
 hexagon_compile(objects FLAGS -mv68 -fPIC SOURCES ${scalar_sources})
-hexagon_kernels(68 LOOPS attention conv matmul SOURCES ${kernel_sources})
+hexagon_kernels(68 LOOPS attention conv matmul pack SOURCES ${kernel_sources})
 
 # See cores.h.
 set(twice

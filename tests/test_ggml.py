@@ -37,7 +37,7 @@ def outlier_error(device, weights, outliers):
 
 
 @pytest.mark.parametrize("outliers", ["felt", "hidden"])
-@pytest.mark.parametrize("weights", ["q4_0", "q8_0"])
+@pytest.mark.parametrize("weights", ["q4_0", "q5_0", "q8_0", "q4_K", "q6_K"])
 def test_outliers_cost_no_more_precision_than_on_the_cpu(weights, outliers):
     cpu, dsp = (outlier_error(device, weights, outliers) for device in ("CPU", "Hexlift0"))
     assert dsp <= 1.02 * cpu  # Two right roundings of the same numbers differ by about 1%.

@@ -135,18 +135,23 @@ HL_INLINE hl_vec hl_f32_mul(hl_vec a, hl_vec b) {
     return hl_f32_mul_scaled(a, b, hl_f32_significand(a), Q6_V_vzero());
 }
 
-// 1 / m for m from 1 to 2, both in Q30, by Newton's method from a straight line.
-HL_INLINE hl_vec hl_reciprocal_q30(hl_vec m) {
+// 1 / m for m from 1 to 2, both in Q30, by Newton's method from a straight line. Two steps give 16
+// bits.
+HL_INLINE hl_vec hl_reciprocal_after(hl_vec m, int steps) {
     const hl_vec one_q29 = hl_splat(1 << 29);
     hl_vec r = Q6_Vw_vsub_VwVw(hl_splat(HL_Q30(24.0 / 17)),
                                hl_mul_q31_coarse(m, hl_splat(HL_Q30(16.0 / 17))));
 #pragma unroll
-    for (int i = 0; i < 2; i++) {
+    for (int i = 1; i < steps; i++) {
         const hl_vec error = hl_scale_up(Q6_Vw_vsub_VwVw(one_q29, hl_mul_q31_coarse(m, r)), 2);
         r = Q6_Vw_vadd_VwVw(r, hl_mul_q31_coarse(error, r));
     }
     const hl_vec error = hl_scale_up(Q6_Vw_vsub_VwVw(one_q29, hl_mul_q31(m, r)), 2);
     return Q6_Vw_vadd_VwVw(r, hl_mul_q31_coarse(error, r));
+}
+
+HL_INLINE hl_vec hl_reciprocal_q30(hl_vec m) {
+    return hl_reciprocal_after(m, 3);
 }
 
 HL_INLINE hl_vec hl_f32_div(hl_vec a, hl_vec b) {

@@ -3,33 +3,32 @@
 #include "dsp/kernels/pack.h"
 #include "wire/packed.h"
 
+#include "pack_loops.h"
+
 enum { SPAN = HL_WORDS * HL_BLOCK, QUAD = 4 * HL_BLOCK };
 
 // The peaks of this many spans are kept between the two passes. Those of others are found again.
-enum { KEPT_SPANS = 16 };
+enum { KEPT_SPANS = 8 };
 
-// A block of a span that has `count` elements, which only in W16 may end within a block.
-// Blocks past the end hold anything, and are given a scale of zero.
-HL_INLINE hl_vec load_block(const float *x, uint32_t at, uint32_t count, uint32_t layout) {
-    const hl_vec block = hl_load(x + at);
-    if (layout != HL_LAYOUT_W16)
-        return block;
-    return Q6_V_vand_QV(hl_first_bytes((count - at) * sizeof *x), block);
+static __attribute__((noinline)) void copy_blocks(hl_vec *blocks, const float *x, uint32_t count) {
+    for (uint32_t at = 0; at < count; at += HL_BLOCK)
+        *blocks++ = Q6_V_vand_QV(hl_first_bytes((count - at) * sizeof *x), hl_load(x + at));
 }
 
-HL_INLINE hl_vec block_peaks(const float *x, uint32_t count, uint32_t layout) {
-    hl_vec eighths[4] = {Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero(), Q6_V_vzero()};
-#pragma unroll
-    for (uint32_t i = 0; i < 4; i++) {
-        if (i * 8 * HL_BLOCK >= count)
-            break;
-        hl_vec magnitudes[8];
-#pragma unroll
-        for (uint32_t j = 0; j < 8; j++)
-            magnitudes[j] = hl_f32_abs(load_block(x, (i * 8 + j) * HL_BLOCK, count, layout));
-        eighths[i] = hl_fold_all(magnitudes, 8, hl_max_w, 4);
-    }
-    const hl_pred present = hl_first_bytes(hl_ceil_div(count, HL_BLOCK) * sizeof(float));
+// The blocks of a span that has `count` elements. The few spans that are not aligned, or that end
+// within a block, are copied to `spare`. Blocks past the end hold anything, and get a scale of
+// zero.
+HL_INLINE const hl_vec *whole_blocks(const float *x, uint32_t count, hl_vec *spare) {
+    if (((uintptr_t)x | count * sizeof *x) % HL_VECTOR_BYTES == 0)
+        return (const hl_vec *)x;
+    copy_blocks(spare, x, count);
+    return spare;
+}
+
+HL_INLINE hl_vec block_peaks(const hl_vec *blocks, uint32_t count) {
+    hl_vec eighths[4];
+    loop_peaks((count + 8 * HL_BLOCK - 1) / (8 * HL_BLOCK), blocks, eighths);
+    const hl_pred present = Q6_Q_vsetq2_R((int32_t)((count + HL_BLOCK - 1) / HL_BLOCK * 4));
     return Q6_V_vand_QV(present, hl_fold_all(eighths, 4, hl_max_w, 4));
 }
 
@@ -55,13 +54,13 @@ HL_INLINE hl_vec byte_by_byte(hl_vec first, hl_vec second) {
 typedef union quad_factors {
     hl_vec vectors[2];
     struct {
-        uint32_t inverses[HL_WORDS / 2][2]; // 127 / the peaks' significands, in Q8: ab, then cd.
-        uint32_t tops[HL_WORDS];            // 1 more than their exponents, in the order acbd.
+        uint64_t inverses[HL_WORDS / 2]; // 127 / the peaks' significands, in Q8: ab, then cd.
+        uint32_t tops[HL_WORDS];         // 1 more than their exponents, in the order acbd.
     };
 } quad_factors;
 
 HL_INLINE void find_factors(quad_factors *factors, hl_vec peaks) {
-    const hl_vec inverse = hl_mul_q31_coarse(hl_reciprocal_q30(hl_f32_significand(peaks)),
+    const hl_vec inverse = hl_mul_q31_coarse(hl_reciprocal_after(hl_f32_significand(peaks), 2),
                                              alternated(hl_splat(127 << 24)));
     const hl_vec rounded = Q6_Vh_vasr_VwVwR_rnd_sat(inverse, inverse, 15);
     const hl_vec tops = hl_add(hl_f32_exponent(peaks), 1), halves = Q6_Vh_vpacke_VwVw(tops, tops);
@@ -69,42 +68,9 @@ HL_INLINE void find_factors(quad_factors *factors, hl_vec peaks) {
     factors->vectors[1] = hl_fold(halves, halves, byte_by_byte, 4);
 }
 
-// Two blocks side by side, as 127 / peak * x in Q7. `high` has the floats' high halves.
-HL_INLINE hl_vec scaled_pair(const hl_vec *x, hl_vec high, hl_vec gaps, uint32_t inverses) {
-    const hl_vec significands = Q6_V_vor_VV(Q6_Vh_vasr_VwVwR(x[1], x[0], 8), hl_splat_h(0x8000));
-    const hl_vec signed_inverses = Q6_V_vxor_VV(hl_splat(inverses), Q6_Vh_vasr_VhR(high, 15));
-    return Q6_Vh_vmpy_VhVh_s1_rnd_sat(Q6_Vh_vlsr_VhVh(significands, gaps), signed_inverses);
-}
-
-// Gives a word for each element, with its bytes of blocks a, c, b and d. Halfwords are precise
-// enough on the way to 8 bits, and take half the instructions.
-HL_INLINE hl_vec quantize_quad(const float *row, const quad_factors *factors, uint32_t quad) {
-    hl_vec x[4];
-#pragma unroll
-    for (uint32_t i = 0; i < 4; i++)
-        x[i] = hl_load(row + quad * QUAD + i * HL_BLOCK);
-    const hl_vec ab = Q6_Vh_vshuffo_VhVh(x[1], x[0]), cd = Q6_Vh_vshuffo_VhVh(x[3], x[2]);
-    const hl_vec exponents = Q6_Vb_vshuffo_VbVb(Q6_Vh_vadd_VhVh(cd, cd), Q6_Vh_vadd_VhVh(ab, ab));
-    const hl_vec most = hl_splat(0x0f0f0f0f); // Such a shift leaves nothing, as denormals need.
-    const hl_vec gaps = Q6_V_vmux_QVV(
-        Q6_Q_vcmp_eq_VbVb(exponents, Q6_V_vzero()), most,
-        Q6_Vub_vmin_VubVub(Q6_Vb_vsub_VbVb(hl_splat(factors->tops[quad]), exponents), most));
-    return Q6_Vb_vasr_VhVhR_rnd_sat(
-        scaled_pair(x + 2, cd, Q6_Vb_vshuffo_VbVb(gaps, gaps), factors->inverses[quad][1]),
-        scaled_pair(x, ab, gaps, factors->inverses[quad][0]), 7);
-}
-
-// Returns the sums of the four blocks' values, each spread over 8 lanes.
-HL_INLINE hl_vec store_quad(hl_vec *values, hl_vec words, uint32_t layout) {
-    const hl_vec bytes = Q6_Vb_vdeal_Vb(Q6_Vh_vdeal_Vh(words));
-    *values =
-        layout == HL_LAYOUT_W8 ? bytes : Q6_Vh_vshuff_Vh(Q6_Vb_vdeal_Vb(Q6_Vb_vdeal_Vb(words)));
-    return Q6_Vw_vrmpy_VubVb(hl_splat(0x01010101), bytes);
-}
-
 // Returns the sums of the four blocks' magnitudes, each spread over 8 lanes.
-HL_INLINE hl_vec split_quad(hl_vec *values, hl_vec *residues, const float *x,
-                            const uint32_t *factors, uint32_t count) {
+HL_INLINE hl_vec split_quad(hl_vec *values, hl_vec *residues, const hl_vec *blocks,
+                            const uint32_t *factors) {
     enum { DROPPED = 31 - HL_W16_BITS };
     hl_vec sums[2];
 #pragma unroll
@@ -112,9 +78,8 @@ HL_INLINE hl_vec split_quad(hl_vec *values, hl_vec *residues, const float *x,
         hl_vec high[2], low[2];
 #pragma unroll
         for (int j = 0; j < 2; j++) {
-            const uint32_t block = (uint32_t)(2 * pair + j), at = block * HL_BLOCK;
-            const hl_vec fixed =
-                hl_f32_to_fixed(load_block(x, at, count, HL_LAYOUT_W16), hl_splat(factors[block]));
+            const int block = 2 * pair + j;
+            const hl_vec fixed = hl_f32_to_fixed(blocks[block], hl_splat(factors[block]));
             high[j] =
                 Q6_Vw_vasr_VwR(Q6_Vw_vavg_VwVw(fixed, hl_splat(1 << (DROPPED - 1))), DROPPED - 1);
             low[j] = Q6_Vw_vasr_VwR(Q6_Vw_vsub_VwVw(fixed, Q6_Vw_vasl_VwR(high[j], DROPPED)), 2);
@@ -140,10 +105,12 @@ typedef struct row_scale {
 // Chooses the least shifts with which the sum over all blocks cannot overflow. A block weighs just
 // over 2^12 if it has the top exponent, and half that for each step below. Each lane first weighs
 // its own blocks.
-HL_INLINE row_scale measure_row(hl_vec *kept_peaks, const float *x, uint32_t k, uint32_t layout) {
+HL_INLINE row_scale measure_row(hl_vec *kept_peaks, const float *x, uint32_t k, hl_vec *spare,
+                                uint32_t layout, bool one_span) {
     hl_vec tops = Q6_V_vzero(), weights = Q6_V_vzero(), counts = Q6_V_vzero();
-    for (uint32_t at = 0; at < k; at += SPAN) {
-        const hl_vec peaks = block_peaks(x + at, hl_min_u32(k - at, SPAN), layout);
+    for (uint32_t at = 0; at < (one_span ? SPAN : k); at += SPAN) {
+        const uint32_t length = hl_min_u32(k - at, SPAN);
+        const hl_vec peaks = block_peaks(whole_blocks(x + at, length, spare), length);
         const hl_vec exponents = hl_f32_exponent(peaks), higher = hl_max_w(tops, exponents);
         const hl_pred nonzero = hl_above(exponents, 0);
         kept_peaks[hl_min_u32(at / SPAN, KEPT_SPANS)] = peaks;
@@ -210,27 +177,23 @@ HL_INLINE void store_terms(hl_vec *out, hl_vec peaks, hl_vec sums, hl_vec refere
 
 // Each of these two writes the values of quads `begin` to `end` of a span. This one returns the
 // sums of their blocks, with that of each half of a block in a halfword.
-HL_INLINE hl_vec quantize_quads(hl_vec *values, const float *x, hl_vec peaks, uint32_t begin,
+HL_INLINE hl_vec quantize_quads(hl_vec *values, const hl_vec *blocks, hl_vec peaks, uint32_t begin,
                                 uint32_t end, uint32_t layout) {
     quad_factors factors;
     find_factors(&factors, peaks);
     hl_vec sums[SPAN / QUAD];
-    hl_fill(sums, SPAN / QUAD, Q6_V_vzero());
-    uint32_t i = begin;
-    for (; i + 2 <= end; i += 2) { // One alone would leave most slots empty.
-        const hl_vec first = quantize_quad(x, &factors, i),
-                     second = quantize_quad(x, &factors, i + 1);
-        sums[i] = store_quad(values + i, first, layout);
-        sums[i + 1] = store_quad(values + i + 1, second, layout);
-    }
-    if (i < end)
-        sums[i] = store_quad(values + i, quantize_quad(x, &factors, i), layout);
+    if (layout == HL_LAYOUT_W4)
+        loop_quantize_w4(end - begin, blocks + 4 * begin, factors.inverses + begin,
+                         factors.tops + begin, values + begin, sums + begin);
+    else
+        loop_quantize_w8(end - begin, blocks + 4 * begin, factors.inverses + begin,
+                         factors.tops + begin, values + begin, sums + begin);
     return hl_fold(hl_fold_all(sums, 4, hl_sum_w, 4), hl_fold_all(sums + 4, 4, hl_sum_w, 4),
                    side_by_side, 4);
 }
 
 // This one returns the sums of the blocks' magnitudes.
-HL_INLINE hl_vec split_quads(hl_vec *values, uint32_t plane_vectors, const float *x, uint32_t count,
+HL_INLINE hl_vec split_quads(hl_vec *values, uint32_t plane_vectors, const hl_vec *blocks,
                              hl_vec peaks, uint32_t begin, uint32_t end) {
     union {
         hl_vec vector;
@@ -239,28 +202,30 @@ HL_INLINE hl_vec split_quads(hl_vec *values, uint32_t plane_vectors, const float
     hl_vec sums[SPAN / QUAD];
     hl_fill(sums, SPAN / QUAD, Q6_V_vzero());
     for (uint32_t i = begin; i < end; i++)
-        sums[i] = split_quad(values + 2 * i, values + plane_vectors + 2 * i, x + i * QUAD,
-                             tops.words + 4 * i, count - i * QUAD);
+        sums[i] = split_quad(values + 2 * i, values + plane_vectors + 2 * i, blocks + 4 * i,
+                             tops.words + 4 * i);
     return hl_fold_all(sums, SPAN / QUAD, hl_sum_w, 4);
 }
 
 HL_INLINE void pack_row(uint8_t *packed, const float *x, uint32_t k, uint32_t first, uint32_t count,
-                        uint32_t layout) {
-    hl_vec kept_peaks[KEPT_SPANS + 1], outliers = Q6_V_vzero();
-    const row_scale row = measure_row(kept_peaks, x, k, layout);
+                        uint32_t layout, bool one_span) {
+    hl_vec kept_peaks[KEPT_SPANS + 1], spare[HL_WORDS], outliers = Q6_V_vzero();
+    const row_scale row = measure_row(kept_peaks, x, k, spare, layout, one_span);
     const uint32_t value_bytes = layout == HL_LAYOUT_W16 ? 2 : 1, end = first + count;
-    for (uint32_t at = first / SPAN * SPAN; at < end; at += SPAN) {
+    for (uint32_t at = one_span ? 0 : first / SPAN * SPAN; at < (one_span ? SPAN : end);
+         at += SPAN) {
         const uint32_t length = hl_min_u32(k - at, SPAN);
         const uint32_t first_quad = (hl_max_u32(first, at) - at) / QUAD,
                        end_quad = hl_ceil_div(hl_min_u32(end - at, SPAN), QUAD);
+        const hl_vec *blocks = whole_blocks(x + at, length, spare);
         const hl_vec peaks =
-            at / SPAN < KEPT_SPANS ? kept_peaks[at / SPAN] : block_peaks(x + at, length, layout);
+            at / SPAN < KEPT_SPANS ? kept_peaks[at / SPAN] : block_peaks(blocks, length);
         hl_vec *values = (hl_vec *)(packed + hl_row_values_at(k) + at * value_bytes);
         const hl_vec sums =
             layout == HL_LAYOUT_W16
-                ? split_quads(values, hl_row_plane_bytes(layout, k) / HL_VECTOR_BYTES, x + at,
-                              length, peaks, first_quad, end_quad)
-                : quantize_quads(values, x + at, peaks, first_quad, end_quad, layout);
+                ? split_quads(values, hl_row_plane_bytes(layout, k) / HL_VECTOR_BYTES, blocks,
+                              peaks, first_quad, end_quad)
+                : quantize_quads(values, blocks, peaks, first_quad, end_quad, layout);
         store_terms((hl_vec *)(packed + HL_VECTOR_BYTES + at / HL_BLOCK * sizeof(hl_block_terms)),
                     peaks, sums, row.reference, first_quad, end_quad, layout);
         // A block whose magnitudes add up to so little is mostly one outlier.
@@ -273,16 +238,25 @@ HL_INLINE void pack_row(uint8_t *packed, const float *x, uint32_t k, uint32_t fi
         ((hl_row_header *)packed)->refine = hl_first_word(hl_reduce(outliers, hl_max_w, 4));
 }
 
+// A row of one span gets its own code, as setting up the loops would be much of its cost.
+HL_INLINE void pack_bytes(void *packed, const float *x, uint32_t k, uint32_t first, uint32_t count,
+                          uint32_t layout) {
+    if (k <= SPAN)
+        pack_row(packed, x, k, first, count, layout, true);
+    else
+        pack_row(packed, x, k, first, count, layout, false);
+}
+
 void hl_pack_row_w4_hvx(void *packed, const float *x, uint32_t k, uint32_t first, uint32_t count) {
-    pack_row(packed, x, k, first, count, HL_LAYOUT_W4);
+    pack_bytes(packed, x, k, first, count, HL_LAYOUT_W4);
 }
 
 void hl_pack_row_w8_hvx(void *packed, const float *x, uint32_t k, uint32_t first, uint32_t count) {
-    pack_row(packed, x, k, first, count, HL_LAYOUT_W8);
+    pack_bytes(packed, x, k, first, count, HL_LAYOUT_W8);
 }
 
 // Whether any block needs the second plane is known only to one who sees them all.
 void hl_pack_row_w16_hvx(void *packed, const float *x, uint32_t k, uint32_t first, uint32_t count) {
     if (first == 0)
-        pack_row(packed, x, k, 0, k, HL_LAYOUT_W16);
+        pack_row(packed, x, k, 0, k, HL_LAYOUT_W16, false);
 }

@@ -4,18 +4,14 @@ import argparse
 import ctypes
 from collections.abc import Hashable
 from functools import partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
-import attention
-import conv
-import matmul
 from body import FORWARDED, Body, Instruction, Value
 from cache import cached
 from packets import Step, dependencies, fits, least_packets
 from schedule import Schedule, schedule
-
-FAMILIES = {"attention": attention.bodies, "conv": conv.bodies, "matmul": matmul.bodies}
 
 
 def register_name(plan: Schedule, value: Value) -> str:
@@ -115,7 +111,7 @@ def function(body: Body, library: ctypes.CDLL) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=FAMILIES)
+    parser.add_argument("family", help="a module here that has `bodies`")
     parser.add_argument("version", type=int, help="of Hexagon, whose rules the packets keep")
     parser.add_argument("library", type=ctypes.CDLL, help="anneal.c, built for this machine")
     parser.add_argument("cache", type=Path)
@@ -124,7 +120,7 @@ def main() -> None:
     make = partial(function, library=arguments.library)
     functions = [
         cached(arguments.cache, body.for_core(arguments.version), make)
-        for body in FAMILIES[arguments.family]()
+        for body in import_module(arguments.family).bodies()
     ]
     banner = f"// Generated from dsp/loops/{arguments.family}.py. Each count is 1 or more.\n"
     arguments.output.write_text("\n".join([banner, *functions]))

@@ -49,9 +49,11 @@ int main(int argc, char **argv) {
     ggml_backend_t backend = argc == 4 ? ggml_backend_init_by_name(argv[1], NULL) : NULL;
     if (!backend)
         return 2;
-    const enum ggml_type type = strcmp(argv[2], "f16") == 0    ? GGML_TYPE_F16
-                                : strcmp(argv[2], "q8_0") == 0 ? GGML_TYPE_Q8_0
-                                                               : GGML_TYPE_Q4_0;
+    enum ggml_type type = 0;
+    while (type < GGML_TYPE_COUNT && strcmp(ggml_type_name(type), argv[2]) != 0)
+        type++;
+    if (type == GGML_TYPE_COUNT)
+        return 2;
     make_data(type, strcmp(argv[3], "hidden") == 0);
 
     struct ggml_context *context =

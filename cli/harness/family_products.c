@@ -41,15 +41,17 @@ static void sweep_matmul_types(hl_sweep *s) {
                                     HL_IQ4_NL, HL_IQ4_XS, HL_MXFP4, HL_BF16};
     static const struct {
         int64_t rows, depth, columns;
-    } sizes[] = {{5, 32, 70},    {1, 96, 330}, {29, 512, 33},
-                 {1, 2304, 256}, {4, 8192, 3}, {1, 32, 1600}};
+    } sizes[] = {{5, 32, 70},    {1, 96, 330},   {41, 512, 33}, {1, 2304, 256},
+                 {1, 1024, 256}, {1, 1536, 256}, {4, 8192, 3},  {1, 32, 2400}};
     for (size_t type = 0; type < HL_COUNT_OF(types); type++) {
         const int64_t block = hl_type_block_elements(types[type]);
         for (size_t i = 0; i < HL_COUNT_OF(sizes); i++) {
-            const hl_case c = {types[type], sizes[i].rows,
-                               (sizes[i].depth + block - 1) / block * block, sizes[i].columns,
-                               .heads = 1};
-            (i < 3 ? hl_sweep_data : hl_sweep_next)(s, c);
+            const hl_case c = {
+                types[type],      sizes[i].rows, (sizes[i].depth + block - 1) / block * block,
+                sizes[i].columns, .heads = 1,    .flags = (type + i) % 2 ? HL_CASE_EXTRA : 0};
+            hl_sweep_one(s, c); // Other flags can leave the weights unpacked.
+            if (i < 3)
+                hl_sweep_data(s, c);
         }
     }
 }

@@ -12,6 +12,7 @@ typedef struct cursor {
     int32_t pitch;
     hl_vec sums[4][2];
     hl_vec levels;
+    hl_vec start; // Of a single row's sums.
 } cursor;
 
 #include "matmul_loops.h"
@@ -40,6 +41,10 @@ static hl_vec level_bytes(uint32_t type) {
     return table.vector;
 }
 
+HL_INLINE hl_vec start_of(const uint8_t *x) {
+    return Q6_V_vsplat_R(((const hl_row_header *)x)->start);
+}
+
 HL_INLINE void start(shape s, const hl_sweep *sweep, cursor *c) {
 #pragma unroll
     for (uint32_t t = 0; t < s.tiles; t++) {
@@ -52,22 +57,26 @@ HL_INLINE void start(shape s, const hl_sweep *sweep, cursor *c) {
     for (uint32_t i = 0; i < s.rows * s.tiles; i++) {
         const uint8_t *x = sweep->x + i / s.tiles * sweep->x_stride;
         c->terms[i / s.tiles] = x + sweep->shift_at;
-        c->sums[i][0] = c->sums[i][1] = Q6_V_vsplat_R(((const hl_row_header *)x)->start);
+        c->sums[i][0] = c->sums[i][1] = s.rows == 1 ? c->start : start_of(x);
     }
     c->values = sweep->x + sweep->values_at;
     c->pitch = (int32_t)sweep->x_stride;
 }
 
-// Near the end it fetches the last vectors again, so it never names an address outside the weights.
-HL_INLINE void prefetch(const hl_sweep *sweep, const hl_vec *first, uint32_t vectors) {
-    const uint32_t last = (uintptr_t)(sweep->end - vectors);
-    hl_prefetch((const hl_vec *)hl_min_u32((uintptr_t)first, last), vectors);
+HL_INLINE const hl_vec *earlier(const hl_vec *a, const hl_vec *b) {
+    return (const hl_vec *)hl_min_u32((uintptr_t)a, (uintptr_t)b);
+}
+
+// The tiles that come next. Near the end they are the last ones, so no address lies past the
+// weights.
+HL_INLINE const hl_vec *successors(shape s, const hl_sweep *sweep) {
+    const uint32_t vectors = s.tiles * sweep->tile_vectors;
+    return earlier(sweep->tile + vectors, sweep->end - vectors);
 }
 
 // Short tiles are fetched whole, while those before them are used.
 HL_INLINE void prefetch_successors(shape s, const hl_sweep *sweep) {
-    const uint32_t vectors = s.tiles * sweep->tile_vectors;
-    prefetch(sweep, sweep->tile + vectors, vectors);
+    hl_prefetch(successors(s, sweep), s.tiles * sweep->tile_vectors);
 }
 
 HL_INLINE uint32_t step_vectors(shape s) {
@@ -80,45 +89,57 @@ HL_INLINE uint32_t stretch_steps(shape s) {
 }
 
 // After a long tile's last stretch comes the first of its successor.
-HL_INLINE void run_through(shape s, const hl_sweep *sweep, cursor *c) {
-    const uint32_t stretch = stretch_steps(s), others = (s.tiles - 1) * sweep->tile_vectors;
-    uint32_t left = sweep->steps;
+HL_INLINE void run_in_stretches(shape s, const hl_sweep *sweep, cursor *c) {
+    const uint32_t stretch = stretch_steps(s), share = HL_STRETCH_VECTORS / s.tiles;
+    const hl_vec *last = sweep->tile + sweep->tile_vectors - share;
+    int32_t left = (int32_t)sweep->steps;
     do {
-        uint32_t steps = left;
-        if (sweep->steps > stretch) {
-            const uint32_t ahead =
-                left > stretch ? stretch * step_vectors(s) : left * step_vectors(s) + others;
-            steps = hl_min_u32(left, stretch);
+        const uint32_t steps = hl_min_u32((uint32_t)left, stretch);
+        left -= (int32_t)stretch;
+        const hl_vec *next =
+            left > 0 ? earlier(c->w[0] + stretch * step_vectors(s), last) : successors(s, sweep);
 #pragma unroll
-            for (uint32_t t = 0; t < s.tiles; t++)
-                prefetch(sweep, c->w[t] + ahead, HL_STRETCH_VECTORS / s.tiles);
-        } else if (s.rows == 1) {
-            prefetch_successors(s, sweep);
-        }
-        left -= steps;
+        for (uint32_t t = 0; t < s.tiles; t++)
+            hl_prefetch(next + t * sweep->tile_vectors, share);
         s.loop(steps, c);
     } while (left > 0);
+}
+
+HL_INLINE uint32_t repeat(shape s, bool is_short, hl_sweep *sweep, cursor *c, uint32_t count,
+                          hl_vec *sums) {
+    do {
+        start(s, sweep, c);
+        if (is_short && s.rows == 1)
+            prefetch_successors(s, sweep);
+        if (is_short)
+            s.loop(sweep->steps, c);
+        else
+            run_in_stretches(s, sweep, c);
+#pragma unroll
+        for (uint32_t i = 0; i < 2 * s.rows * s.tiles; i++)
+            *sums++ = c->sums[i / 2][i % 2];
+        if (s.rows == 1)
+            sweep->tile = c->w[s.tiles - 1];
+        else
+            sweep->x += s.rows * sweep->x_stride;
+        count -= s.rows * s.tiles;
+    } while (count >= s.rows * s.tiles);
+    return count;
 }
 
 HL_INLINE uint32_t sweep_all(shape s, hl_sweep *shared, uint32_t count, hl_vec *sums) {
     hl_sweep sweep = *shared; // The loops would have it read again, as they may write any memory.
     cursor c;
+    c.start = start_of(sweep.x);
     if (hl_wire_is_blocked(s.type) && hl_block_format_of(s.type)->levels != HL_LEVELS_LINEAR)
         c.levels = level_bytes(s.type);
-    if (s.rows > 1 && sweep.steps <= stretch_steps(s))
-        prefetch_successors(s, &sweep);
-    do {
-        start(s, &sweep, &c);
-        run_through(s, &sweep, &c);
-#pragma unroll
-        for (uint32_t i = 0; i < 2 * s.rows * s.tiles; i++)
-            *sums++ = c.sums[i / 2][i % 2];
-        if (s.rows == 1)
-            sweep.tile += s.tiles * sweep.tile_vectors;
-        else
-            sweep.x += s.rows * sweep.x_stride;
-        count -= s.rows * s.tiles;
-    } while (count >= s.rows * s.tiles);
+    if (sweep.steps > stretch_steps(s)) {
+        count = repeat(s, false, &sweep, &c, count, sums);
+    } else {
+        if (s.rows > 1)
+            prefetch_successors(s, &sweep);
+        count = repeat(s, true, &sweep, &c, count, sums);
+    }
     if (s.rows == 1)
         shared->tile = sweep.tile;
     else

@@ -65,7 +65,7 @@ static bool matmul_check(const hl_wire_command *command, uint32_t workers) {
 }
 
 // A worker's neighbouring tiles go to the kernel together, which then streams their weights.
-HL_INLINE void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles, hl_core core) {
+static void multiply_tiles(const hl_step *step, hl_index task, uint32_t tiles, hl_core core) {
     const hl_wire_command *command = &step->command;
     const uint32_t *dims = command->operands[0].dims, column = task.at[0] * HL_TILE_COLUMNS;
     const hl_index index = {{0, task.at[1] * HL_MATMUL_ROWS, task.at[2], task.at[3]}};
@@ -100,11 +100,25 @@ static __attribute__((noinline)) void multiply_share(const hl_step *step, const 
     }
 }
 
+// Every step of decoding has a single row, and needs no indices.
 static bool matmul_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
-    if (hl_wire_rows(&step->command.operands[0]) == 1) // As in every step of decoding.
-        multiply_tiles(step, (hl_index){{share->begin}}, share->end - share->begin, worker->core);
-    else
+    const hl_wire_command *command = &step->command;
+    const uint32_t *dims = command->operands[0].dims, column = share->begin * HL_TILE_COLUMNS;
+    if ((dims[1] | dims[2] | dims[3]) != 1) {
         multiply_share(step, share, worker->core);
+        return true;
+    }
+    HL_FOR_CORE(worker->core, hl_matmul_hvx)(&(hl_matmul_args){
+        .y = (float *)step->data[0] + column,
+        .x = step->data[1],
+        .addend = step->data[3] ? (const float *)step->data[3] + column : NULL,
+        .matrix = step->data[2],
+        .first_tile = share->begin,
+        .type = command->kind,
+        .rows = 1,
+        .columns = hl_min_u32(dims[0], share->end * HL_TILE_COLUMNS) - column,
+        .k = command->size,
+    });
     return true;
 }
 

@@ -82,6 +82,10 @@ typedef struct hl_index {
     uint32_t at[HL_WIRE_RANK];
 } hl_index;
 
+// Given fewer numbers, clang zeroes the rest in a loop, and then no longer knows that they are
+// zero.
+#define HL_ORIGIN ((hl_index){{0, 0, 0, 0}})
+
 // Division is a loop, so the common cases go around it.
 static inline uint32_t hl_quotient(uint32_t a, uint32_t b) {
     return a < b ? 0 : b <= 1 ? a : a / b;
@@ -89,7 +93,7 @@ static inline uint32_t hl_quotient(uint32_t a, uint32_t b) {
 
 // The position of the nth cell in a grid of `dims`, where axis 0 runs fastest.
 static inline hl_index hl_index_of(uint32_t n, const uint32_t dims[HL_WIRE_RANK]) {
-    hl_index index = {{0}};
+    hl_index index = HL_ORIGIN;
 #pragma unroll
     for (int axis = 0; axis < HL_WIRE_RANK; axis++) {
         if (n < dims[axis]) {
@@ -131,7 +135,7 @@ static inline void *hl_row(const hl_step *step, int operand, hl_index index) {
 static inline hl_index hl_shared_index(const hl_step *step, int shared, hl_index index) {
     const uint32_t *dims = step->command.operands[0].dims;
     const uint32_t *shared_dims = step->command.operands[shared].dims;
-    hl_index result = {{0}};
+    hl_index result = HL_ORIGIN;
 #pragma unroll
     for (int axis = 2; axis < HL_WIRE_RANK; axis++)
         if (index.at[axis] != 0)

@@ -10,9 +10,9 @@ typedef void hl_stretch_fn(const hl_step *step, hl_index index, uint32_t first, 
 HL_INLINE void hl_for_each_stretch(const hl_step *step, const hl_share *share,
                                    hl_stretch_fn *visit) {
     const uint32_t *dims = step->command.operands[1].dims;
-    if (hl_wire_rows(&step->command.operands[1]) == 1) { // As in every step of decoding.
+    if ((dims[1] | dims[2] | dims[3]) == 1) { // As in every step of decoding.
         const uint32_t first = share->begin * HL_PIECE_ELEMENTS;
-        visit(step, (hl_index){{0}}, first,
+        visit(step, HL_ORIGIN, first,
               hl_min_u32((share->end - share->begin) * HL_PIECE_ELEMENTS, dims[0] - first));
         return;
     }

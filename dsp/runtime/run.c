@@ -39,23 +39,25 @@ static void run_steps(hl_worker *worker, void *argument) {
     run_state *run = argument;
     const hl_program *program = run->program;
     uint32_t (*const counter)(void) = hexlift_emulator_packets;
+    const uint32_t index = worker->index;
     uint32_t stage = program->first_stage, mark = hl_packets();
-    for (hl_step *step = program->first_steps[worker->index]; step;) {
+    for (hl_step *step = program->first_steps[index]; step;) {
         if (stage != step->stage) {
             for (; stage != step->stage; stage++)
                 hl_pool_barrier(worker);
             mark = counter ? counter() : 0;
         }
-        hl_share *share = &step->shares[worker->index];
+        hl_share *share = &step->shares[index];
         // After a failure the other steps still run, so that all workers meet at every barrier.
         if (!step->run(step, share, worker))
             atomic_compare_exchange_strong(&run->failed_step, &(int){NO_STEP},
                                            (int)(step - program->steps));
         step = share->next;
         if (counter) {
-            share->packets = counter() - mark;
-            worker->stage_packets += share->packets;
-            mark += share->packets;
+            const uint32_t packets = counter() - mark;
+            share->packets = packets;
+            worker->stage_packets += packets;
+            mark += packets;
         }
     }
     for (; stage <= program->last_stage; stage++)

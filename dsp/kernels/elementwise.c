@@ -150,15 +150,33 @@ HL_INLINE hl_vec halves_lanes(const void *inputs, size_t i) {
     return rotate(in, i, hl_load(in->partners + i));
 }
 
-void hl_rope_adjacent_f32_hvx(float *y, const float *x, const float *cos, const float *sin,
-                              size_t count) {
-    hl_map(y, count, adjacent_lanes, &(rope_inputs){x, NULL, cos, sin}, 2);
+HL_INLINE const float *row_of(const float *first, size_t stride, size_t row) {
+    return (const float *)((const uint8_t *)first + row * stride);
 }
 
-void hl_rope_halves_f32_hvx(float *y, const float *x, const float *cos, const float *sin,
-                            size_t half) {
+// Rows are short, so they share a call, and with it the making of the constants.
+HL_INLINE void rotate_rows(const hl_rope_args *args, bool halves) {
+    const hl_rope_args a = *args;
+    const size_t count = halves ? a.width / 2 : a.width;
+    for (size_t row = 0; row < a.rows; row++) {
+        float *y = (float *)row_of(a.y, a.y_stride, row);
+        const float *x = row_of(a.x, a.x_stride, row), *cos = row_of(a.cos, a.cos_stride, row),
+                    *sin = row_of(a.sin, a.sin_stride, row);
+        if (!halves) {
+            hl_map(y, count, adjacent_lanes, &(rope_inputs){x, NULL, cos, sin}, 2);
+            continue;
+        }
 #pragma nounroll
-    for (size_t at = 0; at <= half; at += half)
-        hl_map(y + at, half, halves_lanes,
-               &(rope_inputs){x + at, x + half - at, cos + at, sin + at}, 2);
+        for (size_t at = 0; at <= count; at += count)
+            hl_map(y + at, count, halves_lanes,
+                   &(rope_inputs){x + at, x + count - at, cos + at, sin + at}, 2);
+    }
+}
+
+void hl_rope_adjacent_f32_hvx(const hl_rope_args *args) {
+    rotate_rows(args, false);
+}
+
+void hl_rope_halves_f32_hvx(const hl_rope_args *args) {
+    rotate_rows(args, true);
 }

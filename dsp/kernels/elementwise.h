@@ -31,12 +31,18 @@ hl_binary_fn hl_add_f32_hvx, hl_sub_f32_hvx, hl_mul_f32_hvx, hl_div_f32_hvx;
 hl_binary_fn hl_swiglu_f32_hvx;              // silu(a) * b
 hl_binary_fn hl_min_f32_hvx, hl_max_f32_hvx; // Exact. They keep a NaN.
 
-// y[i] = x[i] * cos[i] + x[i ^ 1] * sin[i], for an even count. y must not overlap x.
-void hl_rope_adjacent_f32_hvx(float *y, const float *x, const float *cos, const float *sin,
-                              size_t count);
+// Strides are in bytes, from one row to the next. y must not overlap x.
+typedef struct hl_rope_args {
+    float *y;
+    const float *x, *cos, *sin;
+    size_t y_stride, x_stride, cos_stride, sin_stride;
+    size_t rows, width; // The width is even.
+} hl_rope_args;
 
-// The same on 2 * half elements, where an element's partner is in the other half.
-void hl_rope_halves_f32_hvx(float *y, const float *x, const float *cos, const float *sin,
-                            size_t half);
+// In each row, y[i] = x[i] * cos[i] + x[i ^ 1] * sin[i].
+void hl_rope_adjacent_f32_hvx(const hl_rope_args *args);
+
+// The same, where an element's partner is in the other half of the row.
+void hl_rope_halves_f32_hvx(const hl_rope_args *args);
 
 #endif

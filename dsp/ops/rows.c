@@ -84,24 +84,31 @@ static bool rope_check(const hl_wire_command *command, uint32_t workers) {
            cos->dims[0] % 2 == 0 && (uint64_t)command->size + cos->dims[0] <= y->dims[0];
 }
 
-static void rope_row(const hl_step *step, hl_index index) {
-    const uint32_t length = step->command.operands[0].dims[0], first = step->command.size;
-    const uint32_t width = step->command.operands[2].dims[0], half = width / 2;
-    float *y = hl_row(step, 0, index);
-    const float *x = hl_row(step, 1, index);
-    const float *cos = hl_row(step, 2, index), *sin = hl_row(step, 3, index);
-    if (width != length)
-        hl_copy_hvx(y, x, length * sizeof(float));
-    y += first;
-    x += first;
-    if (step->command.kind == HL_WIRE_ROPE_ADJACENT)
-        hl_rope_adjacent_f32_hvx(y, x, cos, sin, width);
-    else
-        hl_rope_halves_f32_hvx(y, x, cos, sin, half);
+HL_INLINE bool rope_rows(const hl_step *step, hl_index index, uint32_t rows) {
+    const hl_wire_tensor *t = step->command.operands;
+    const uint32_t length = t[0].dims[0], first = step->command.size, width = t[2].dims[0];
+    uint8_t *y = hl_row(step, 0, index);
+    const uint8_t *x = hl_row(step, 1, index);
+    for (uint32_t row = 0; width != length && row < rows; row++)
+        hl_copy_hvx(y + row * t[0].strides[1], x + row * t[1].strides[1], length * sizeof(float));
+    (step->command.kind == HL_WIRE_ROPE_ADJACENT ? hl_rope_adjacent_f32_hvx
+                                                 : hl_rope_halves_f32_hvx)(&(hl_rope_args){
+        .y = (float *)y + first,
+        .x = (const float *)x + first,
+        .cos = hl_row(step, 2, index),
+        .sin = hl_row(step, 3, index),
+        .y_stride = t[0].strides[1],
+        .x_stride = t[1].strides[1],
+        .cos_stride = t[2].strides[1],
+        .sin_stride = t[3].strides[1],
+        .rows = rows,
+        .width = width,
+    });
+    return true;
 }
 
 static bool rope_run(const hl_step *step, hl_share *share, const hl_worker *worker) {
-    return for_each_row(step, share, rope_row);
+    return hl_for_each_matrix(step, share, rope_rows);
 }
 
 const hl_dsp_op hl_dsp_rms_norm = {2, 3, rms_norm_check, rms_norm_run, 0, false};

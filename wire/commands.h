@@ -80,6 +80,8 @@ typedef struct hl_wire_command {
     uint8_t operand_count;
     uint8_t barrier;      // 1: every worker finishes the earlier commands first.
     uint8_t first_worker; // Tasks are dealt out evenly, and the spare ones from this worker on.
+    uint16_t tasks_before,
+        tasks_after; // Of other commands, which are dealt out in a row with these.
     uint32_t kind;
     uint32_t size;
     float real;

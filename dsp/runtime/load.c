@@ -88,14 +88,21 @@ static bool check_command(hl_program *program, const hl_wire_command *command) {
     return op->check(command, program->workers);
 }
 
+// The command's own task that a place in the row of tasks stands for, or the nearest end.
+static uint32_t own_task(const hl_wire_command *command, uint32_t tasks, uint32_t place) {
+    return hl_min_u32(hl_max_u32(place, command->tasks_before) - command->tasks_before, tasks);
+}
+
 static void deal_tasks(hl_step *step, uint32_t workers) {
-    const uint32_t tasks = hl_wire_task_count(&step->command);
-    const uint32_t each = tasks / workers, spare = tasks - each * workers;
-    uint32_t worker = step->command.first_worker, next = 0;
+    const hl_wire_command *command = &step->command;
+    const uint32_t tasks = hl_wire_task_count(command);
+    const uint32_t all = command->tasks_before + tasks + command->tasks_after;
+    const uint32_t each = all / workers, spare = all - each * workers;
+    uint32_t worker = command->first_worker, next = 0;
     for (uint32_t i = 0; i < workers; i++) {
-        hl_share *share = &step->shares[worker];
-        *share = (hl_share){.begin = next, .end = next + each + (i < spare)};
-        next = share->end;
+        const uint32_t begin = own_task(command, tasks, next);
+        next += each + (i < spare);
+        step->shares[worker] = (hl_share){.begin = begin, .end = own_task(command, tasks, next)};
         worker = worker + 1 == workers ? 0 : worker + 1;
     }
 }

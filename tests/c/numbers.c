@@ -212,6 +212,37 @@ static void a_row_gives_the_same_bits_alone_and_in_a_batch(void **state) {
     }
 }
 
+// Their tiles are dealt out in one row, so the two workers part within the second.
+static void projections_of_one_input_give_the_same_bits_alone_and_together(void **state) {
+    enum { K = 64, MOST = 200, COUNT = 3 };
+    static const int64_t widths[COUNT] = {130, MOST, 64};
+    static uint8_t plain[MOST * K];
+    float x[K], alone[COUNT][MOST], together[MOST];
+    hl_memory w[COUNT], y[COUNT];
+    uint64_t random = 3;
+    random_numbers(&SHAPE(HL_F32, K), &random, x);
+    for (int i = 0; i < COUNT; i++) {
+        random_numbers(&SHAPE(HL_Q4_0, widths[i], K), &random, plain);
+        w[i] = place(&f, SHAPE(HL_Q4_0, widths[i], K), plain);
+        const hl_value row = input(&f, SHAPE(HL_F32, 1, K), x);
+        evaluate(&f, hl_graph_matmul(f.graph, row, hl_graph_load_weights(f.graph, &w[i])),
+                 alone[i]);
+    }
+    const hl_value row = input(&f, SHAPE(HL_F32, 1, K), x);
+    hl_value products[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        products[i] = hl_graph_matmul(f.graph, row, hl_graph_load_weights(f.graph, &w[i]));
+    for (int i = 0; i < COUNT; i++)
+        y[i] = output(&f, products[i]);
+    hl_plan *p = plan(&f);
+    OK(hl_plan_run(p, &err));
+    hl_plan_destroy(p);
+    for (int i = 0; i < COUNT; i++) {
+        read_back(&y[i], together);
+        assert_memory_equal(together, alone[i], (size_t)widths[i] * sizeof *together);
+    }
+}
+
 static void a_nan_spoils_only_its_own_image(void **state) {
     const hl_value x =
         input(&f, SHAPE(HL_F32, 2, 2, 2), (float[]){1, 2, 3, NAN, 1e-20f, 2e-20f, 3e-20f, 4e-20f});
@@ -276,6 +307,7 @@ int main(void) {
         TEST(a_bias_may_cancel_a_sum_far_beyond_the_output_range),
         TEST(a_nan_spoils_only_its_own_image),
         TEST(a_row_gives_the_same_bits_alone_and_in_a_batch),
+        TEST(projections_of_one_input_give_the_same_bits_alone_and_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,6 +79,32 @@ static bool sort_by_stage(hl_draft *draft, uint32_t stages) {
     return ok;
 }
 
+static bool tasks_cost_the_same(const hl_wire_command *a, const hl_wire_command *b) {
+    const uint32_t *dims = a->operands[0].dims, *others = b->operands[0].dims;
+    return a->op == b->op && a->kind == b->kind && a->size == b->size &&
+           ((a->op == HL_WIRE_MATMUL && dims[1] == others[1]) ||
+            (a->op == HL_WIRE_ROPE && dims[0] == others[0]));
+}
+
+// Deals out the first command's tasks in one row with those of its like, as of a layer's three
+// projections. Each worker then has as many tasks, in fewer commands. Returns how many it took.
+static size_t join_alike(hl_draft_command *commands, size_t most) {
+    uint64_t all = hl_wire_task_count(&commands->wire);
+    size_t count = 1;
+    for (; count < most && commands[count].stage == commands->stage; count++) {
+        const uint64_t more = all + hl_wire_task_count(&commands[count].wire);
+        if (more > UINT16_MAX || !tasks_cost_the_same(&commands->wire, &commands[count].wire))
+            break;
+        all = more;
+    }
+    for (uint64_t i = 0, before = 0; i < count; i++) {
+        commands[i].wire.tasks_before = (uint16_t)before;
+        before += hl_wire_task_count(&commands[i].wire);
+        commands[i].wire.tasks_after = (uint16_t)(all - before);
+    }
+    return count;
+}
+
 // Spare tasks go round the workers. Between two stages of one task each, which both fall to worker
 // 0, no barrier is needed.
 static void share_work(hl_draft *draft) {
@@ -86,10 +112,13 @@ static void share_work(hl_draft *draft) {
     uint64_t previous_tasks = 0;
     for (size_t first = 0, next = 0; first < draft->commands.count; first = next) {
         uint64_t tasks = 0;
-        for (; next < draft->commands.count && commands[next].stage == commands[first].stage;
-             next++) {
-            commands[next].wire.first_worker = (uint8_t)(tasks % draft->workers);
-            tasks += hl_wire_task_count(&commands[next].wire);
+        while (next < draft->commands.count && commands[next].stage == commands[first].stage) {
+            const uint8_t worker = (uint8_t)(tasks % draft->workers);
+            const size_t end = next + join_alike(commands + next, draft->commands.count - next);
+            for (; next < end; next++) {
+                commands[next].wire.first_worker = worker;
+                tasks += hl_wire_task_count(&commands[next].wire);
+            }
         }
         commands[first].wire.barrier =
             first > 0 && draft->workers > 1 && (tasks > 1 || previous_tasks > 1);

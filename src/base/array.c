@@ -5,6 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 // From Linux 5.14. musl and older C libraries lack the name.
+#endif
+
 bool hl_array_reserve(void *items_pointer, size_t *capacity, size_t count, size_t extra,
                       size_t item_bytes) {
     if (*capacity > 0 && extra <= *capacity - count)

@@ -161,7 +161,7 @@ static void edges_are_right_by_hand(void **state) {
 
 static void composed_ops_refuse_what_is_out_of_range(void **state) {
     const hl_shape line = SHAPE(HL_F32, 4), image = SHAPE(HL_F32, 1, 4, 1);
-    const hl_resize tiny = {HL_RESIZE_LINEAR, .antialias = true, .axes = {{1, 1e30}}};
+    const hl_resize tiny = {HL_RESIZE_LINEAR, .antialias = true, .axes = {{1, 1e30, .start = 0}}};
     expect_refusal(hl_graph_pad_edges(f.graph, any(line), 0, INT64_MAX, 1, HL_EDGE_WRAP),
                    HL_INVALID, "under 2^31");
     expect_refusal(hl_graph_resize(f.graph, any(line), (int64_t[]){0}, &(hl_resize){0}), HL_INVALID,

@@ -102,7 +102,8 @@ print(hexlift.get_prefix())
 
 def check_environment():
     check_classifies("hvx")
-    assert "Paris" in from_environment("exec", "--", *completion(8), route="hvx")
+    on_cpu = run(*completion(4)).stdout
+    assert from_environment("exec", "--", *completion(4), route="hvx") == on_cpu
     version, prefix = run("env/bin/python", "-c", REGISTERING).stdout.splitlines()
     assert version == run("env/bin/python", "-m", "hexlift", "--version").stdout.strip()
     wrong = "import hexlift; hexlift.get_library_path('tvm')"
@@ -138,15 +139,16 @@ def test_the_aarch64_libraries():
     assert "No step failed" in run(*QEMU, tree / "bin/hexlift", "doctor").stdout
 
 
-# The others need ONNX Runtime for arm64.
+# The others need ggml, ONNX Runtime or QNN for arm64.
 SUITES = {path.stem for path in (ROOT / "tests/c").glob("*.c")}
-SUITES -= {"fixture", "precompiled", "qnn_stack"}
+SUITES -= {"fixture", "ggml_faults", "precompiled", "qnn_stack", "transformers"}
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("suite", sorted(SUITES))
 def test_aarch64_passes_the_suite(suite):
-    assert "PASSED" in run(*QEMU, AARCH64 / f"lib/test_{suite}").stderr
+    left_out = ["qnn_*"] if suite == "experts" else []
+    assert "PASSED" in run(*QEMU, AARCH64 / f"lib/test_{suite}", *left_out).stderr
 
 
 def check_same_bits(program, *ops):

@@ -76,7 +76,10 @@ static void a_choice_out_of_range_is_an_error(void **state) {
     refuses_choices_on("reference", TOKENS);
 }
 
-int main(void) {
+// An argument is a pattern of cases to leave out, for a build that can have no QNN.
+int main(int argc, char **argv) {
+    if (argc > 1)
+        cmocka_set_skip_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_row_gets_the_bits_of_its_expert),
         cmocka_unit_test(qnn_leaves_it_to_hvx),

@@ -90,18 +90,24 @@ hl_value hl_ggml_value(hl_translation *t, const struct ggml_tensor *tensor) {
     return state->value;
 }
 
-// Repacking rounds float16, so that waits for ggml's word that they are weights. While a node is
-// only being checked, its tensors may have no buffer to ask.
-static bool is_weights(const hl_translation *t, const struct ggml_tensor *tensor) {
-    if (!hl_ggml_may_be_weights(tensor) || !t->states || !tensor->buffer)
-        return hl_ggml_may_be_weights(tensor);
-    const enum ggml_backend_buffer_usage usage = tensor->buffer->usage;
-    return usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS ||
-           (usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE && ggml_is_quantized(tensor->type));
+// While it loads a model, llama.cpp asks about each matrix of weights with an empty buffer.
+static enum ggml_backend_buffer_usage usage_of(const struct ggml_tensor *tensor) {
+    if (!tensor->buffer)
+        return GGML_BACKEND_BUFFER_USAGE_ANY;
+    return tensor->buffer->size == 0 ? GGML_BACKEND_BUFFER_USAGE_WEIGHTS : tensor->buffer->usage;
+}
+
+// Repacking rounds floats, so that waits for ggml's word that they are weights. A check must judge
+// as the run will, since operands that are packed at each run have a lower limit.
+static bool is_weights(const struct ggml_tensor *tensor) {
+    const enum ggml_backend_buffer_usage usage = usage_of(tensor);
+    return hl_ggml_may_be_weights(tensor) &&
+           (usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS ||
+            (usage != GGML_BACKEND_BUFFER_USAGE_COMPUTE && ggml_is_quantized(tensor->type)));
 }
 
 hl_value hl_ggml_weights(hl_translation *t, const struct ggml_tensor *tensor) {
-    if (!is_weights(t, tensor))
+    if (!is_weights(tensor))
         return hl_ggml_value(t, tensor);
     const hl_memory memory = hl_ggml_memory(t, tensor);
     return hl_graph_load_weights(t->graph, &memory);

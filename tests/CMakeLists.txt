@@ -45,33 +45,22 @@ foreach(name ggml_growing ggml_ops ggml_outliers ggml_tied ggml_tied_table ggml_
     target_compile_definitions(${name} PRIVATE HOSTS="${HEXLIFT_HOSTS}")
 endforeach()
 
-# QNN's compiler is several times slower on ASan's allocator.
-target_compile_options(llama_logits_plain PRIVATE -fno-sanitize=all)
-target_link_options(llama_logits_plain PRIVATE -fno-sanitize=all)
-
-# It is preloaded into llama.cpp, which has no sanitizers.
-add_library(other_ggml MODULE helpers/other_ggml.c)
-target_compile_options(other_ggml PRIVATE -fno-sanitize=all)
-target_link_options(other_ggml PRIVATE -fno-sanitize=all)
-
-add_library(fake_driver MODULE helpers/fake_driver.c)
+set(stand_ins fake_driver fake_system old_onnxruntime other_ggml seeded)
+foreach(name ${stand_ins})
+    add_library(${name} MODULE helpers/${name}.c)
+endforeach()
 set_target_properties(fake_driver PROPERTIES
     OUTPUT_NAME cdsprpc LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake_driver)
+target_include_directories(old_onnxruntime SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
+set_target_properties(old_onnxruntime PROPERTIES
+    OUTPUT_NAME onnxruntime LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/old_onnxruntime)
 
-# The command that has no sanitizers loads these too.
-add_library(fake_system MODULE helpers/fake_system.c)
-foreach(name fake_driver fake_system)
+# Programs with no sanitizers load the stand-ins, and QNN's compiler is several times slower on
+# ASan's allocator.
+foreach(name ${stand_ins} llama_logits_plain)
     target_compile_options(${name} PRIVATE -fno-sanitize=all)
     target_link_options(${name} PRIVATE -fno-sanitize=all)
 endforeach()
-
-# The command that has no sanitizers loads it.
-add_library(old_onnxruntime MODULE helpers/old_onnxruntime.c)
-target_include_directories(old_onnxruntime SYSTEM PRIVATE ${HEXLIFT_ONNXRUNTIME_INCLUDE})
-target_compile_options(old_onnxruntime PRIVATE -fno-sanitize=all)
-target_link_options(old_onnxruntime PRIVATE -fno-sanitize=all)
-set_target_properties(old_onnxruntime PROPERTIES
-    OUTPUT_NAME onnxruntime LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/old_onnxruntime)
 
 add_executable(example_matmul ../examples/matmul.c)
 target_link_libraries(example_matmul PRIVATE hexlift)

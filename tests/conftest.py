@@ -16,4 +16,5 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("HEXLIFT_ROUTE", "hvx")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # ggml's threads would spin beside QEMU.
     monkeypatch.chdir(tmp_path)

@@ -4,30 +4,51 @@ import re
 
 import pytest
 
-from programs import HOSTS, SANITIZED, run, run_on_dsp
+from programs import HOSTS, PLUGIN, SANITIZED, run, run_on_dsp
+
+# A filter of ops, which can hold no parenthesis, and its passes: of the small cases, and of all.
+GROUPS = {
+    "attention": ("FLASH_ATTN_EXT", 1431, 5696),
+    "matmul": ("MUL_MAT.*", 2599, 0),
+    "others": ("^[^FM]|^F[^L]|^FL[^A]|^M[^U]|^MUL$|^MU[^L]|^MUL_[^M]", 5097, 0),
+}
+LARGE = (
+    r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d"
+    r"|ne_kernel|KD=|512,512|(be1|tokens|head_count)=\d{3}"
+)
 
 
-def passed(*filters):
-    output = run_on_dsp(HOSTS / "test-backend-ops", "-b", "Hexlift0", *filters).stdout
+def passed(*filters, **variables):
+    command = (HOSTS / "test-backend-ops", "-b", "Hexlift0", *filters)
+    output = run_on_dsp(*command, HEXLIFT_THREADS=1, **variables).stdout
+    assert [line for line in output.splitlines() if "FAIL" in line] == []
     count, total = re.search(r"(\d+)/(\d+) tests passed", output).groups()
-    assert count == total and "FAIL" not in output
+    assert count == total
     return int(count)
 
 
-def test_backend_ops_of_small_sizes():
-    large = r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d|ne_kernel"
-    assert passed("-p", f"^(?!.*({large}))") == 2225
+@pytest.mark.parametrize("group", GROUPS)
+def test_backend_ops_of_small_sizes(group):
+    ops, expected, _ = GROUPS[group]
+    seeded = {"LD_PRELOAD": SANITIZED / "lib/libseeded.so", "TEST_ARG_HARDWARE_CONCURRENCY": 1}
+    assert passed("-o", ops, "-p", f"^(?!.*({LARGE}))", **seeded) == expected
 
 
 @pytest.mark.full
-def test_all_backend_ops_but_attention():
-    """512 of these are IM2COL_3D with an empty result, which any backend passes."""
-    assert passed("-o", "^[^F]|^F[^L]|^FL[^A]") == 3509  # A filter can hold no parenthesis.
+@pytest.mark.parametrize("group", GROUPS)
+def test_all_backend_ops(group):
+    """512 of the others are IM2COL_3D with an empty result, which any backend passes."""
+    ops, _, expected = GROUPS[group]
+    assert passed("-o", ops) == expected
 
 
-@pytest.mark.full
-def test_all_backend_ops_of_attention():
-    assert passed("-o", "FLASH_ATTN_EXT") == 1386
+def test_a_matrix_too_large_to_pack_at_each_run_is_declined_before_it_runs():
+    case = ("-o", "MUL_MAT_HADAMARD", "-p", "k=(8192|16384),", "--output", "csv")
+    command = (HOSTS / "test-backend-ops", "support", "-b", "Hexlift0", *case)
+    rows = re.findall(
+        r',k=(\d+),.*"support","(\d)"', run(*command, GGML_BACKEND_PATH=PLUGIN).stdout
+    )
+    assert set(rows) == {("8192", "1"), ("16384", "0")}
 
 
 def outlier_error(device, weights, outliers):

@@ -122,10 +122,11 @@ HL_INLINE void decode(uint32_t type, float *y, const void *x, size_t count) {
     }
 }
 
-#define TYPES(X)                                                                                \
-    X(Q4_0)                                                                                     \
-    X(Q4_1) X(Q5_0) X(Q5_1) X(Q8_0) X(Q2_K) X(Q3_K) X(Q4_K) X(Q5_K) X(Q6_K) X(IQ4_NL) X(IQ4_XS) \
-        X(MXFP4)
+// clang-format off
+#define TYPES(X) \
+    X(Q4_0) X(Q4_1) X(Q5_0) X(Q5_1) X(Q8_0) X(Q2_K) X(Q3_K) X(Q4_K) X(Q5_K) X(Q6_K) \
+    X(IQ4_NL) X(IQ4_XS) X(MXFP4)
+// clang-format on
 
 #define DEFINE(name)                                                  \
     static void decode_##name(void *y, const void *x, size_t count) { \

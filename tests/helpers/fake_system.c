@@ -28,7 +28,8 @@ static const char *moved(const char *path, char out[PATH_MAX]) {
 EXPORT int open(const char *path, int flags, ...) {
     va_list arguments;
     va_start(arguments, flags);
-    const int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, int) : 0;
+    const int mode =
+        flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, int) : 0;
     va_end(arguments);
     return openat(AT_FDCWD, moved(path, (char[PATH_MAX]){0}), flags, mode);
 }

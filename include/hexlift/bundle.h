@@ -80,6 +80,17 @@ HL_API const hl_context_info *hl_bundle_context(const hl_bundle *bundle, size_t 
 HL_API const hl_context_info *hl_bundle_find_context(const hl_bundle *bundle,
                                                      const hl_options *options, hl_error *why_not);
 
+// A node of the model that a framework runs on its own CPU, beside the bundle.
+typedef struct hl_declined_info {
+    const char *name, *op, *reason;
+} hl_declined_info;
+
+// The file keeps such nodes, and hl_runner_create reports them, or if `strict` is set, fails.
+HL_API hl_status hl_bundle_add_declined(hl_bundle *bundle, const char *name, const char *op,
+                                        const char *reason, hl_error *err);
+// Gives NULL past the last one. It lasts until the bundle changes.
+HL_API const hl_declined_info *hl_bundle_declined(const hl_bundle *bundle, size_t index);
+
 // --- Looking inside ---
 
 // Lists the nodes of the model that it was made from. Gives false past the last one.

@@ -28,6 +28,7 @@ void hl_bundle_destroy(hl_bundle *bundle) {
     release_ports(&bundle->inputs);
     release_ports(&bundle->outputs);
     drop_contexts(bundle);
+    hl_declined_release(&bundle->declined);
     free(bundle);
 }
 

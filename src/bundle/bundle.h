@@ -4,6 +4,7 @@
 
 #include "hexlift/bundle.h"
 #include "src/bundle/context.h"
+#include "src/bundle/declined.h"
 #include "src/graph/graph.h"
 
 typedef HL_ARRAY(hl_port) hl_ports; // They own their names.
@@ -14,6 +15,7 @@ struct hl_bundle {
     hl_ports inputs, outputs; // In memory they lie in this order.
     uint64_t memory_bytes;    // That the ports lie in.
     hl_contexts contexts;
+    hl_declined_nodes declined;
 };
 
 // Takes a graph with the same ports in the place of the bundle's own, and drops the contexts.

@@ -12,6 +12,7 @@
 
 #define TAG_POOL "POOL"
 #define TAG_GRAPH "GRPH"
+#define TAG_DECLINED "DECL"
 
 // Each graph may work on all of the weights, but the time to load is the whole file's.
 static void renew_allowance(hl_allowance *allowance, const hl_pool *pool) {
@@ -68,15 +69,16 @@ static hl_status check_names(const batch *b, hl_error *err) {
 }
 
 static hl_status collect(batch *b, size_t *out_sections, hl_error *err) {
-    size_t contexts = 0;
+    size_t contexts = 0, lists = 0;
     for (size_t i = 0; i < b->count; i++) {
         HL_TRY(hl_bundle_copy_portable(b->bundles[i], &b->tidy[i], err));
         HL_TRY(hl_pool_collect(&b->pool, b->tidy[i]->graph, err));
         contexts += b->bundles[i]->contexts.count;
+        lists += b->bundles[i]->declined.count > 0;
     }
     if (contexts > HL_MOST_CONTEXTS)
         return hl_fail(err, HL_INVALID, "a file may have %d contexts at most", HL_MOST_CONTEXTS);
-    *out_sections = 1 + b->count + contexts;
+    *out_sections = 1 + b->count + contexts + lists;
     hl_allowance allowance = hl_allowance_for(b->pool.bytes);
     for (size_t i = 0; i < b->count; i++) {
         renew_allowance(&allowance, &b->pool);
@@ -101,6 +103,12 @@ static hl_status put_sections(hl_container *c, batch *b, hl_error *err) {
             hl_put_number(&c->file, i, 4); // The graph that it is for.
             hl_put_context(&c->file, contexts->items[j]);
             hl_container_end(c, HL_CONTEXT_TAG, false);
+        }
+        if (b->bundles[i]->declined.count > 0) {
+            hl_container_begin(c);
+            hl_put_number(&c->file, i, 4);
+            hl_put_declined(&c->file, &b->bundles[i]->declined);
+            hl_container_end(c, TAG_DECLINED, false);
         }
     }
     return hl_container_finish(c, err);
@@ -205,6 +213,17 @@ static hl_status take_context(hl_reader *r, contents *c) {
     return status == HL_UNSUPPORTED ? HL_OK : status;
 }
 
+static hl_status take_declined(hl_reader *r, contents *c) {
+    const uint32_t graph = hl_take_u32(r);
+    if (graph >= c->graph_names.count)
+        return hl_fail(r->err, HL_INVALID, "it lists nodes for no graph that comes before it");
+    hl_declined_nodes others = {0};
+    const hl_status status =
+        hl_take_declined(r, c->kept && graph == c->kept_index ? &c->kept->declined : &others);
+    hl_declined_release(&others);
+    return status;
+}
+
 static hl_status take_section(const hl_section *section, contents *c, hl_error *err) {
     hl_reader r = {section->data, section->bytes, .err = err};
     if (memcmp(section->tag, TAG_POOL, HL_TAG_BYTES) == 0)
@@ -213,6 +232,8 @@ static hl_status take_section(const hl_section *section, contents *c, hl_error *
         return take_graph(&r, c);
     if (memcmp(section->tag, HL_CONTEXT_TAG, HL_TAG_BYTES) == 0)
         return take_context(&r, c);
+    if (memcmp(section->tag, TAG_DECLINED, HL_TAG_BYTES) == 0)
+        return take_declined(&r, c);
     return section->is_required ? hl_fail(err, HL_UNSUPPORTED, "it is required, and is unknown")
                                 : HL_OK;
 }

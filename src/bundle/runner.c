@@ -77,6 +77,7 @@ static hl_status plan_and_report(hl_runner *runner, hl_backend *backend, const h
 hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle, hl_runner **out_runner,
                            hl_error *err) {
     *out_runner = NULL;
+    HL_TRY(hl_declined_report(&bundle->declined, backend, err));
     const size_t inputs = bundle->inputs.count, count = inputs + bundle->outputs.count;
     hl_runner *runner = calloc(1, sizeof *runner + count * sizeof *runner->ranges);
     if (!runner)

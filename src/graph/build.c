@@ -36,11 +36,15 @@ bool hl_graph_operand(hl_graph *graph, hl_value value, hl_shape *out_shape) {
     return graph->status == HL_OK;
 }
 
-static bool add_text(hl_graph *graph, const char *text, uint32_t *out_offset) {
+size_t hl_kept_length(const char *text) {
     size_t length = strnlen(text, 1024);
-    // A long text is cut between characters, so that it stays UTF-8.
     for (int i = 0; i < 3 && (text[length] & 0xc0) == 0x80; i++)
         length--;
+    return length;
+}
+
+static bool add_text(hl_graph *graph, const char *text, uint32_t *out_offset) {
+    const size_t length = hl_kept_length(text);
     if (graph->text.count > UINT32_MAX || !HL_RESERVE(graph->text, length + 1))
         return false;
     *out_offset = (uint32_t)graph->text.count;

@@ -120,6 +120,9 @@ static inline bool hl_is_access(const hl_node *node) {
 // Whether a load or store has the strides of hl_dense_memory.
 bool hl_is_dense_access(const hl_node *node);
 
+// A long name is cut between characters, so that it stays UTF-8.
+size_t hl_kept_length(const char *text);
+
 static inline const char *hl_origin_name(const hl_graph *graph, uint32_t origin) {
     return graph->text.items + graph->origins.items[origin].name;
 }

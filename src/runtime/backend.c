@@ -22,6 +22,7 @@ hl_status hl_backend_create(const hl_options *options, hl_backend **out_backend,
     if (!backend)
         return hl_fail_memory(err);
     backend->log_level = hl_option_number(options, HL_OPTION_LOG_LEVEL);
+    backend->is_strict = hl_option_number(options, HL_OPTION_STRICT);
     backend->process = getpid();
     hl_status status =
         hl_report_start(&backend->report, hl_option_text(options, HL_OPTION_REPORT), err);

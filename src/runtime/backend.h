@@ -16,6 +16,7 @@ struct hl_backend {
     hl_backend_info info;
     hl_error why_not_qnn;
     int log_level;
+    bool is_strict;
     hl_report report;
     hl_compiled *recent; // The cache of plans, the latest first.
 

@@ -141,10 +141,40 @@ static void graphs_in_one_file_share_their_weights(void **state) {
     hl_bundle_destroy(best);
 }
 
+static void declined_nodes_reach_the_report_of_a_later_run(void **state) {
+    char long_name[2000] = "";
+    memset(long_name, 'n', sizeof long_name - 1);
+    hl_bundle *bundle = sum_with_weights(false);
+    OK(hl_bundle_add_declined(bundle, "boxes", "WHERE", "use a mask", &err));
+    OK(hl_bundle_add_declined(bundle, long_name, "IF", "unroll it", &err));
+    void *data;
+    size_t bytes;
+    OK(hl_bundle_encode(bundle, &data, &bytes, &err));
+    hl_bundle_destroy(bundle);
+    OK(hl_bundle_decode(data, bytes, &bundle, &err));
+    free(data);
+    assert_int_equal(strlen(hl_bundle_declined(bundle, 1)->name), HL_LONGEST_NAME);
+    assert_null(hl_bundle_declined(bundle, 2));
+
+    fixture f = open_fixture(NULL);
+    hl_runner *runner;
+    OK(hl_runner_create(f.backend, bundle, &runner, &err));
+    assert_int_equal(hl_report_total(f.backend, HL_TOTAL_DECLINED), 2);
+    hl_runner_destroy(runner);
+    close_fixture(&f);
+
+    f = open_fixture("strict", "true", NULL);
+    check_fails(hl_runner_create(f.backend, bundle, &runner, &err), HL_UNSUPPORTED,
+                "WHERE 'boxes' cannot run on the NPU: use a mask");
+    close_fixture(&f);
+    hl_bundle_destroy(bundle);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_runner_outlives_its_bundle_and_that_its_bytes),
         cmocka_unit_test(graphs_in_one_file_share_their_weights),
+        cmocka_unit_test(declined_nodes_reach_the_report_of_a_later_run),
         cmocka_unit_test(ports_must_match_the_graph),
         cmocka_unit_test(what_the_format_cannot_hold_is_not_written),
     };

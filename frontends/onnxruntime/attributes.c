@@ -2,7 +2,7 @@
 
 #include "frontends/onnxruntime/model.h"
 
-static hl_status copy_first_element(ox_arena *arena, const OrtValue *tensor,
+static hl_status copy_first_element(fe_arena *arena, const OrtValue *tensor,
                                     ox_attribute *attribute, hl_error *err) {
     OrtTensorTypeAndShapeInfo *info;
     ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
@@ -20,9 +20,9 @@ static hl_status copy_first_element(ox_arena *arena, const OrtValue *tensor,
     const void *data;
     OX_TRY_ORT(ort->GetTensorData(tensor, &data), err);
     attribute->bytes = ox_type_bytes(attribute->element->stored);
-    uint8_t *copy = ox_arena_take(arena, attribute->bytes, 1);
+    uint8_t *copy = fe_arena_take(arena, attribute->bytes, 1);
     if (!copy)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     if (attribute->element->bits == 4)
         ox_unpack_nibbles(attribute->element, 1, data, copy);
     else
@@ -31,14 +31,14 @@ static hl_status copy_first_element(ox_arena *arena, const OrtValue *tensor,
     return HL_OK;
 }
 
-static hl_status read_attribute(ox_arena *arena, const OrtOpAttr *source, ox_attribute *attribute,
+static hl_status read_attribute(fe_arena *arena, const OrtOpAttr *source, ox_attribute *attribute,
                                 hl_error *err) {
     const char *name;
     OX_TRY_ORT(ort->OpAttr_GetName(source, &name), err);
     OX_TRY_ORT(ort->OpAttr_GetType(source, &attribute->type), err);
-    attribute->name = ox_arena_text(arena, name);
+    attribute->name = fe_arena_text(arena, name);
     if (!attribute->name)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     if (attribute->type == ORT_OP_ATTR_TENSOR) {
         OrtValue *tensor;
         OX_TRY_ORT(ort->OpAttr_GetTensorAttributeAsOrtValue(source, &tensor), err);
@@ -48,9 +48,9 @@ static hl_status read_attribute(ox_arena *arena, const OrtOpAttr *source, ox_att
     }
     // Given no room, the call fails, and tells how much it needs.
     ort->ReleaseStatus(ort->ReadOpAttr(source, attribute->type, NULL, 0, &attribute->bytes));
-    void *data = ox_arena_take(arena, attribute->bytes + 1, 1);
+    void *data = fe_arena_take(arena, attribute->bytes + 1, 1);
     if (!data)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     attribute->data = data;
     if (attribute->bytes == 0)
         return HL_OK;
@@ -58,15 +58,15 @@ static hl_status read_attribute(ox_arena *arena, const OrtOpAttr *source, ox_att
         ort->ReadOpAttr(source, attribute->type, data, attribute->bytes, &attribute->bytes), err);
 }
 
-hl_status ox_attributes_read(ox_arena *arena, const OrtNode *source, ox_node *node, hl_error *err) {
+hl_status ox_attributes_read(fe_arena *arena, const OrtNode *source, ox_node *node, hl_error *err) {
     OX_TRY_ORT(ort->Node_GetNumAttributes(source, &node->attribute_count), err);
     const size_t count = node->attribute_count;
-    const OrtOpAttr **sources = ox_arena_take(arena, count, sizeof(const OrtOpAttr *));
-    node->attributes = ox_arena_take(arena, count, sizeof *node->attributes);
+    const OrtOpAttr **sources = fe_arena_take(arena, count, sizeof(const OrtOpAttr *));
+    node->attributes = fe_arena_take(arena, count, sizeof *node->attributes);
     if (!sources || !node->attributes)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     OX_TRY_ORT(ort->Node_GetAttributes(source, sources, count), err);
     for (size_t i = 0; i < count; i++)
-        OX_TRY(read_attribute(arena, sources[i], &node->attributes[i], err));
+        FE_TRY(read_attribute(arena, sources[i], &node->attributes[i], err));
     return HL_OK;
 }

@@ -28,7 +28,7 @@ hl_status ox_bundle_node_read(const ox_session *session, const OrtGraph *graph,
     const char *name;
     *out_bundle = NULL;
     OX_TRY_ORT(ort->Node_GetName(node, &name), err);
-    ox_arena arena = {0};
+    fe_arena arena = {0};
     hl_precompiled payload = {0};
     hl_error cause;
     hl_status status =
@@ -37,9 +37,9 @@ hl_status ox_bundle_node_read(const ox_session *session, const OrtGraph *graph,
         status = payload.context_path
                      ? hl_bundle_load(payload.context_path, out_bundle, &cause)
                      : hl_bundle_decode(payload.context, payload.context_bytes, out_bundle, &cause);
-    ox_arena_release(&arena);
+    fe_arena_release(&arena);
     return status == HL_OK ? HL_OK
-                           : ox_error(err, status, "EPContext '%.100s': %s", name, cause.message);
+                           : fe_error(err, status, "EPContext '%.100s': %s", name, cause.message);
 }
 
 // The file goes beside the saved model, which unless it is named is the source's with "_ctx".
@@ -49,7 +49,7 @@ static hl_status save_beside(ox_session *session, const OrtGraph *graph, const h
     if (!*model)
         OX_TRY_ORT(ort->Graph_GetModelPath(graph, &model), err);
     if (!*model)
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "a bundle needs a folder to go to; set ep.context_file_path, or set "
                         "ep.context_embed_mode to 1");
     size_t stem = strlen(model);
@@ -57,7 +57,7 @@ static hl_status save_beside(ox_session *session, const OrtGraph *graph, const h
         stem -= 5;
     if (snprintf(path, PATH_MAX, "%.*s%s_%zu.hxl", (int)stem, model, suffix,
                  session->saving.files++) >= PATH_MAX)
-        return ox_error(err, HL_INVALID, "ep.context_file_path is too long");
+        return fe_error(err, HL_INVALID, "ep.context_file_path is too long");
     return hl_bundle_save(bundle, path, err);
 }
 
@@ -76,16 +76,16 @@ static OrtStatus *create_node(const char *name, const char *const *values, size_
         {"embed_mode", &embed_mode, 1, ORT_OP_ATTR_INT},
         {"ep_cache_context", payload, bytes, ORT_OP_ATTR_STRING},
     };
-    OrtOpAttr *attributes[OX_COUNT(fields)] = {0};
+    OrtOpAttr *attributes[FE_COUNT(fields)] = {0};
     OrtStatus *status = NULL;
-    for (size_t i = 0; !status && i < OX_COUNT(fields); i++)
+    for (size_t i = 0; !status && i < FE_COUNT(fields); i++)
         status = ort->CreateOpAttr(fields[i].name, fields[i].data, (int)fields[i].length,
                                    fields[i].type, &attributes[i]);
     if (!status)
         status = ort->GetModelEditorApi()->CreateNode("EPContext", "com.microsoft", name, values,
                                                       inputs, values + inputs, outputs, attributes,
-                                                      OX_COUNT(fields), out_node);
-    for (size_t i = 0; status && i < OX_COUNT(fields); i++)
+                                                      FE_COUNT(fields), out_node);
+    for (size_t i = 0; status && i < FE_COUNT(fields); i++)
         ort->ReleaseOpAttr(attributes[i]);
     return status;
 }
@@ -97,17 +97,17 @@ static hl_status write_named(ox_session *session, const OrtGraph *graph, const c
                  outputs = ox_count_ports(bundle, hl_bundle_output);
     if (!session->saving.embeds) {
         char path[PATH_MAX];
-        OX_TRY(save_beside(session, graph, bundle, path, err));
+        FE_TRY(save_beside(session, graph, bundle, path, err));
         const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
         return ox_from_ort(
             create_node(name, names, inputs, outputs, 0, file, strlen(file), out_node), err);
     }
     void *data;
     size_t bytes;
-    OX_TRY(hl_bundle_encode(bundle, &data, &bytes, err));
+    FE_TRY(hl_bundle_encode(bundle, &data, &bytes, err));
     const hl_status status =
         bytes > LARGEST_EMBEDDED
-            ? ox_error(err, HL_UNSUPPORTED,
+            ? fe_error(err, HL_UNSUPPORTED,
                        "a bundle of 2 GiB cannot be embedded; set ep.context_embed_mode to 0")
             : ox_from_ort(create_node(name, names, inputs, outputs, 1, data, bytes, out_node), err);
     free(data);
@@ -123,7 +123,7 @@ hl_status ox_bundle_node_write(ox_session *session, const OrtGraph *graph, const
         ox_count_ports(bundle, hl_bundle_input) + ox_count_ports(bundle, hl_bundle_output);
     const char **names = calloc(count + 1, sizeof *names);
     if (!names)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < count; i++)
         names[i] = values[i] ? values[i]->name : "";
     const hl_status status = write_named(session, graph, name, bundle, names, out_node, err);

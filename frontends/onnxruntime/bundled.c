@@ -10,12 +10,12 @@
 
 typedef struct partition {
     OrtNodeComputeInfo base;
-    ox_arena arena;
+    fe_arena arena;
     hl_runner *runner; // NULL if the session only places nodes.
     size_t input_count, port_count;
     // For each port, the inputs first:
     const char **names;
-    ox_tensor *shapes;
+    fe_tensor *shapes;
     size_t *positions; // Among the fused node's inputs or outputs, or UNUSED.
 } partition;
 
@@ -27,30 +27,30 @@ static hl_status read_input(const partition *p, OrtKernelContext *context, size_
     OrtTensorTypeAndShapeInfo *info;
     OX_TRY_ORT(ort->KernelContext_GetInput(context, p->positions[port], &tensor), err);
     if (!tensor)
-        return ox_error(err, HL_INVALID, "input '%.200s' is missing", p->names[port]);
+        return fe_error(err, HL_INVALID, "input '%.200s' is missing", p->names[port]);
     OX_TRY_ORT(ort->GetTensorTypeAndShape(tensor, &info), err);
     size_t rank = 0;
-    ox_tensor given = {0};
+    fe_tensor given = {0};
     OrtStatus *status = ort->GetDimensionsCount(info, &rank);
     if (!status && rank <= HL_MAX_RANK)
         status = ort->GetDimensions(info, given.dims, rank);
     ort->ReleaseTensorTypeAndShapeInfo(info);
     OX_TRY_ORT(status, err);
     given.rank = (int)rank;
-    if (rank > HL_MAX_RANK || !ox_same_dims(&given, &p->shapes[port]))
-        return ox_error(err, HL_INVALID,
+    if (rank > HL_MAX_RANK || !fe_same_dims(&given, &p->shapes[port]))
+        return fe_error(err, HL_INVALID,
                         "input '%.200s' was compiled for the sizes %s alone; give it those, or "
                         "compile the model for others",
-                        p->names[port], ox_describe(&p->shapes[port]).text);
+                        p->names[port], fe_describe(&p->shapes[port]).text);
     return ox_from_ort(ort->GetTensorData(tensor, out_data), err);
 }
 
 static hl_status execute(const partition *p, OrtKernelContext *context, void **data,
                          hl_error *err) {
     if (!p->runner)
-        return ox_error(err, HL_INVALID, "this session only places nodes, and cannot run");
+        return fe_error(err, HL_INVALID, "this session only places nodes, and cannot run");
     for (size_t i = 0; i < p->input_count; i++)
-        OX_TRY(read_input(p, context, i, (const void **)&data[i], err));
+        FE_TRY(read_input(p, context, i, (const void **)&data[i], err));
     for (size_t i = p->input_count; i < p->port_count; i++) {
         OrtValue *tensor;
         if (p->positions[i] == UNUSED)
@@ -67,7 +67,7 @@ static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContex
     const partition *p = (const partition *)base;
     hl_error err;
     void **data = calloc(p->port_count, sizeof *data);
-    const hl_status status = data ? execute(p, context, data, &err) : ox_no_memory(&err);
+    const hl_status status = data ? execute(p, context, data, &err) : fe_no_memory(&err);
     free(data);
     return ox_to_ort(status, &err);
 }
@@ -86,14 +86,14 @@ static hl_status list_values(partition *p, draft *d, ox_value *const *inputs, si
     p->input_count = ox_count_ports(d->bundle, hl_bundle_input);
     p->port_count = p->input_count + ox_count_ports(d->bundle, hl_bundle_output);
     if (input_count != p->input_count || input_count + output_count != p->port_count)
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "EPContext '%.100s' has %zu inputs and %zu outputs, and its bundle has %zu "
                         "and %zu; compile the model again",
                         d->model.nodes->name, input_count, output_count, p->input_count,
                         p->port_count - p->input_count);
-    d->values = ox_arena_take(&d->model.arena, p->port_count, sizeof(ox_value *));
+    d->values = fe_arena_take(&d->model.arena, p->port_count, sizeof(ox_value *));
     if (!d->values)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < p->port_count; i++)
         d->values[i] = i < input_count ? inputs[i] : outputs[i - input_count];
     return HL_OK;
@@ -102,7 +102,7 @@ static hl_status list_values(partition *p, draft *d, ox_value *const *inputs, si
 static hl_status load(partition *p, draft *d, const ox_session *session, const OrtGraph *graph,
                       hl_error *err) {
     const ox_node *node = d->model.nodes;
-    OX_TRY(ox_bundle_node_read(session, graph, &d->bundle, err));
+    FE_TRY(ox_bundle_node_read(session, graph, &d->bundle, err));
     return list_values(p, d, node->inputs, (size_t)node->input_count, node->outputs,
                        (size_t)node->output_count, err);
 }
@@ -110,8 +110,8 @@ static hl_status load(partition *p, draft *d, const ox_session *session, const O
 static hl_status translate(partition *p, draft *d, const ox_session *session, hl_error *err) {
     ox_model *model = &d->model;
     ox_script script = {0};
-    OX_TRY(ox_script_prepare(&script, model, err));
-    OX_TRY(ox_bundle_script(&script, &session->observer, &d->bundle, err));
+    FE_TRY(ox_script_prepare(&script, model, err));
+    FE_TRY(ox_bundle_script(&script, &session->observer, &d->bundle, err));
     const bool on_qnn = strcmp(hl_options_get(session->options, "route"), "qnn") == 0;
     const hl_status status =
         on_qnn ? hl_bundle_add_context(d->bundle, session->options, err) : HL_OK;
@@ -126,7 +126,7 @@ static hl_status translate(partition *p, draft *d, const ox_session *session, hl
 }
 
 // ONNX Runtime holds a tensor to its declared type, so its bytes are those that the port needs.
-static bool suits(const ox_value *value, const hl_port *port, const ox_tensor *shape) {
+static bool suits(const ox_value *value, const hl_port *port, const fe_tensor *shape) {
     bool same = !value->element->instead && value->element->bits >= 8 &&
                 value->element->stored == shape->type &&
                 value->element->is_bool == port->is_truth &&
@@ -138,12 +138,12 @@ static bool suits(const ox_value *value, const hl_port *port, const ox_tensor *s
 
 static hl_status connect_ports(partition *p, draft *d, hl_error *err) {
     const ox_model *model = &d->model;
-    size_t *after = ox_arena_take(&d->model.arena, model->value_count, sizeof *after);
-    p->names = ox_arena_take(&p->arena, p->port_count, sizeof *p->names);
-    p->shapes = ox_arena_take(&p->arena, p->port_count, sizeof *p->shapes);
-    p->positions = ox_arena_take(&p->arena, p->port_count, sizeof *p->positions);
+    size_t *after = fe_arena_take(&d->model.arena, model->value_count, sizeof *after);
+    p->names = fe_arena_take(&p->arena, p->port_count, sizeof *p->names);
+    p->shapes = fe_arena_take(&p->arena, p->port_count, sizeof *p->shapes);
+    p->positions = fe_arena_take(&p->arena, p->port_count, sizeof *p->positions);
     if (!after || !p->names || !p->shapes || !p->positions)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < model->input_count; i++)
         after[ox_value_index(model, model->inputs[i])] = i + 1;
     for (size_t i = 0; i < model->output_count; i++)
@@ -153,33 +153,33 @@ static hl_status connect_ports(partition *p, draft *d, hl_error *err) {
         const bool is_input = i < p->input_count;
         const hl_port *port = is_input ? hl_bundle_input(d->bundle, i)
                                        : hl_bundle_output(d->bundle, i - p->input_count);
-        ox_tensor *shape = &p->shapes[i];
-        *shape = (ox_tensor){.type = port->shape.type,
+        fe_tensor *shape = &p->shapes[i];
+        *shape = (fe_tensor){.type = port->shape.type,
                              .rank = port->is_scalar ? 0 : (int)port->shape.rank};
         memcpy(shape->dims, port->shape.dims, sizeof shape->dims);
         const size_t position = value ? after[ox_value_index(model, value)] : 0;
         p->positions[i] = position > 0 ? position - 1 : UNUSED;
         if (position > 0 ? !suits(value, port, shape) : is_input)
-            return ox_error(err, HL_INVALID,
+            return fe_error(err, HL_INVALID,
                             "EPContext '%.100s': its bundle has '%.200s' as %s %s, and the model "
                             "does not; compile the model again",
                             model->nodes->name, port->name, hl_type_name(shape->type),
-                            ox_describe(shape).text);
-        p->names[i] = ox_arena_text(&p->arena, value ? value->name : "");
+                            fe_describe(shape).text);
+        p->names[i] = fe_arena_text(&p->arena, value ? value->name : "");
         if (!p->names[i])
-            return ox_no_memory(err);
+            return fe_no_memory(err);
     }
     return HL_OK;
 }
 
 static hl_status prepare(partition *p, draft *d, ox_session *session, const OrtGraph *graph,
                          const OrtNode *fused, OrtNode **out_node, hl_error *err) {
-    OX_TRY(ox_model_read(&d->model, graph, fused, err));
-    OX_TRY(ox_bundle_node_of(graph) ? load(p, d, session, graph, err)
+    FE_TRY(ox_model_read(&d->model, graph, fused, err));
+    FE_TRY(ox_bundle_node_of(graph) ? load(p, d, session, graph, err)
                                     : translate(p, d, session, err));
-    OX_TRY(connect_ports(p, d, err));
+    FE_TRY(connect_ports(p, d, err));
     if (session->backend)
-        OX_TRY(hl_runner_create(session->backend, d->bundle, &p->runner, err));
+        FE_TRY(hl_runner_create(session->backend, d->bundle, &p->runner, err));
     return session->saving.is_on
                ? ox_bundle_node_write(session, graph, fused, d->bundle, d->values, out_node, err)
                : HL_OK;
@@ -187,7 +187,7 @@ static hl_status prepare(partition *p, draft *d, ox_session *session, const OrtG
 
 static void destroy(partition *p) {
     hl_runner_destroy(p->runner);
-    ox_arena_release(&p->arena);
+    fe_arena_release(&p->arena);
     free(p);
 }
 
@@ -195,7 +195,7 @@ hl_status ox_bundled_create(ox_session *session, const OrtGraph *graph, const Or
                             OrtNodeComputeInfo **out_partition, OrtNode **out_node, hl_error *err) {
     partition *p = calloc(1, sizeof *p);
     if (!p)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     p->base = ox_stateless(compute);
     draft d = {0};
     const hl_status status = prepare(p, &d, session, graph, fused, out_node, err);

@@ -8,7 +8,7 @@
 
 // The sizes that the observer or the model gives an input. They are left absent if any is open.
 hl_status ox_foresee_shape(const hl_onnx_observer *observer, const ox_value *input,
-                           ox_tensor *out_shape, hl_error *err);
+                           fe_tensor *out_shape, hl_error *err);
 
 // Its ports are the inputs and outputs of the script's model. It gives HL_UNSUPPORTED, and what
 // would help, if their shapes are not fixed.

@@ -50,7 +50,7 @@ void ox_settle_offer(ox_session *session) {
         const ox_node *node = strict_offender(session);
         if (node)
             session->status =
-                ox_error(&session->error, HL_UNSUPPORTED,
+                fe_error(&session->error, HL_UNSUPPORTED,
                          "strict is set, and %s '%.200s' cannot run on the NPU: %s", node->op_name,
                          node->name, offer->placements[ox_node_index(&offer->model, node)].reason);
     }
@@ -72,10 +72,10 @@ static bool joins_stage(const ox_node *node, const ox_placement *placement) {
 static hl_status claim_stages(ox_model *model, const ox_placement *placements,
                               OrtEpGraphSupportInfo *support, hl_error *err) {
     const size_t count = model->node_count;
-    size_t *ends = ox_arena_take(&model->arena, count + 1, sizeof *ends);
-    const OrtNode **sorted = ox_arena_take(&model->arena, count, sizeof(OrtNode *));
+    size_t *ends = fe_arena_take(&model->arena, count + 1, sizeof *ends);
+    const OrtNode **sorted = fe_arena_take(&model->arena, count, sizeof(OrtNode *));
     if (!ends || !sorted)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < count; i++)
         ends[placements[i].stage + 1] += joins_stage(&model->nodes[i], &placements[i]);
     for (size_t stage = 1; stage < count; stage++)
@@ -141,12 +141,12 @@ static hl_status read_nesting(const OrtGraph *graph, nesting *out, hl_error *err
 
 static hl_status make_offer(ox_session *session, const OrtGraph *graph, hl_error *err) {
     nesting where;
-    OX_TRY(read_nesting(graph, &where, err));
+    FE_TRY(read_nesting(graph, &where, err));
     // ONNX Runtime rewrites a SequenceMap as a Loop, which it cannot do once the body has fused
     // nodes. It then asks about the Loop's body.
     if (where.in_sequence_map)
         return HL_OK;
-    OX_TRY(ox_model_read(&session->offer.model, graph, NULL, err));
+    FE_TRY(ox_model_read(&session->offer.model, graph, NULL, err));
     if (session->status != HL_OK)
         return HL_OK;
     const char *refusal =
@@ -156,7 +156,7 @@ static hl_status make_offer(ox_session *session, const OrtGraph *graph, hl_error
     if (session->saving.is_on && where.in_body)
         refusal = "it is in the body of another node, where ONNX Runtime saves no EPContext; the "
                   "saved model keeps it as it is, and runs it on the NPU";
-    OX_TRY(ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
+    FE_TRY(ox_place(&session->offer.model, session->options, refusal, &session->offer.placements,
                     err));
     if (session->request.bundle && !where.in_body)
         ox_hand_over(session, graph);

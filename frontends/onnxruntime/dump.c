@@ -13,7 +13,7 @@
 enum { LONGEST_NAME = 120, NPY_HEADER_BYTES = 256 };
 
 static hl_status cannot_write(const char *path, int error, hl_error *err) {
-    return ox_error(err, HL_UNAVAILABLE,
+    return fe_error(err, HL_UNAVAILABLE,
                     "cannot write tensors to %.500s: %s; set the option dump_dir to a folder that "
                     "this user can write",
                     path, strerror(error));
@@ -67,7 +67,7 @@ static float element_at(hl_type type, const void *data, size_t i) {
     }
 }
 
-static bool write_npy(FILE *file, const ox_tensor *shape, hl_type type, const void *data) {
+static bool write_npy(FILE *file, const fe_tensor *shape, hl_type type, const void *data) {
     static const char *const codes[] = {[HL_F32] = "<f4", [HL_F16] = "<f2", [HL_I32] = "<i4",
                                         [HL_I64] = "<i8", [HL_U8] = "|u1",  [HL_I8] = "|i1",
                                         [HL_U16] = "<u2", [HL_I16] = "<i2"};
@@ -77,12 +77,12 @@ static bool write_npy(FILE *file, const ox_tensor *shape, hl_type type, const vo
     for (int axis = 0; axis < shape->rank; axis++)
         length += fprintf(file, "%" PRId64 ",", shape->dims[axis]);
     fprintf(file, "%-*s\n", NPY_HEADER_BYTES - (int)sizeof magic - length - 1, ")}");
-    fwrite(data, ox_type_bytes(type), (size_t)ox_count(shape), file);
+    fwrite(data, ox_type_bytes(type), (size_t)fe_count(shape), file);
     return !ferror(file);
 }
 
 // The file appears whole or not at all.
-static hl_status dump(const char *folder, size_t number, const char *name, const ox_tensor *shape,
+static hl_status dump(const char *folder, size_t number, const char *name, const fe_tensor *shape,
                       hl_type type, const void *data, hl_error *err) {
     static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
     char stem[LONGEST_NAME + 1] = {0}, path[PATH_MAX], temporary[PATH_MAX];
@@ -103,14 +103,14 @@ static hl_status dump(const char *folder, size_t number, const char *name, const
 }
 
 hl_status ox_show_layer(const ox_session *session, size_t number, hl_onnx_layer layer,
-                        const ox_tensor *shape, const void *data, hl_error *err) {
+                        const fe_tensor *shape, const void *data, hl_error *err) {
     const bool quantized = shape->scale != 0;
     layer.rank = (uint32_t)shape->rank;
     layer.dims = shape->dims;
-    layer.count = (size_t)ox_count(shape);
+    layer.count = (size_t)fe_count(shape);
     float *floats = calloc(layer.count + 1, sizeof *floats);
     if (!floats)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < layer.count; i++)
         floats[i] = (element_at(shape->type, data, i) - (float)shape->zero) *
                     (quantized ? shape->scale : 1);

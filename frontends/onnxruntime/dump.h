@@ -2,8 +2,9 @@
 #ifndef HL_ONNXRUNTIME_DUMP_H
 #define HL_ONNXRUNTIME_DUMP_H
 
+#include "frontends/common/tensor.h"
+#include "frontends/onnxruntime/model.h"
 #include "frontends/onnxruntime/session.h"
-#include "frontends/onnxruntime/tensor.h"
 
 // Makes the folder, unless its name is empty.
 hl_status ox_dump_prepare(const char *folder, hl_error *err);
@@ -12,6 +13,6 @@ bool ox_shows_layers(const ox_session *session);
 
 // `layer` has only its names set. No two layers of a session have the same number.
 hl_status ox_show_layer(const ox_session *session, size_t number, hl_onnx_layer layer,
-                        const ox_tensor *shape, const void *data, hl_error *err);
+                        const fe_tensor *shape, const void *data, hl_error *err);
 
 #endif

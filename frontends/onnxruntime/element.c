@@ -28,7 +28,7 @@ const ox_element *ox_element_of(int64_t onnx_type) {
     static const ox_element narrow = {.name = "float8, float4 or a 2-bit type",
                                       .instead = "integers of 4 or 8 bits"};
     const bool listed =
-        onnx_type >= 0 && onnx_type < (int64_t)OX_COUNT(elements) && elements[onnx_type].name;
+        onnx_type >= 0 && onnx_type < (int64_t)FE_COUNT(elements) && elements[onnx_type].name;
     return listed ? &elements[onnx_type] : &narrow;
 }
 

@@ -79,14 +79,14 @@ OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *api, const OrtL
     ort = api->GetApi(ORT_API_VERSION);
     if (!ort) {
         ort = api->GetApi(1);
-        return ox_to_ort(ox_error(&err, HL_UNAVAILABLE,
+        return ox_to_ort(fe_error(&err, HL_UNAVAILABLE,
                                   "this is ONNX Runtime %s; the provider needs 1.%d or later",
                                   api->GetVersionString(), ORT_API_VERSION),
                          &err);
     }
     factory *made = room > 0 ? calloc(1, sizeof *made) : NULL;
     if (!made)
-        return ox_to_ort(ox_no_memory(&err), &err);
+        return ox_to_ort(fe_no_memory(&err), &err);
     made->base = (OrtEpFactory){.ort_version_supported = ORT_API_VERSION,
                                 .GetName = get_name,
                                 .GetVendor = get_vendor,

@@ -9,7 +9,7 @@ enum { OX_CACHED_SHAPES = 16 };
 
 typedef struct ox_instance {
     struct ox_instance *next; // The most recently used comes first.
-    ox_arena arena;
+    fe_arena arena;
     ox_feed *feeds; // With data only for the arguments.
     ox_slot *slots;
     hl_buffer *buffer;

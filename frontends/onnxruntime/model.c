@@ -71,13 +71,13 @@ static hl_status read_type(const OrtValueInfo *info, ox_value *value, hl_error *
 static hl_status hold_data(const OrtValue *source, size_t count, ox_value *value, hl_error *err) {
     const void *data;
     OX_TRY_ORT(ort->GetTensorData(source, &data), err);
-    hl_shape shape = {value->element->stored, (uint32_t)ox_max(value->rank, 1), {1}};
+    hl_shape shape = {value->element->stored, (uint32_t)fe_max(value->rank, 1), {1}};
     memcpy(shape.dims, value->dims, (size_t)value->rank * sizeof *shape.dims);
     if (value->element->bits != 4)
         return hl_tensor_create(&shape, data, &value->tensor, err);
     uint8_t *bytes = malloc(count);
     if (!bytes)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     ox_unpack_nibbles(value->element, count, data, bytes);
     const hl_status status = hl_tensor_create(&shape, bytes, &value->tensor, err);
     free(bytes);
@@ -119,11 +119,11 @@ static hl_status find_or_read_value(const reader *r, const OrtValueInfo *info,
     if (*slot)
         return HL_OK;
     ox_value *value = &r->model->values[r->model->value_count++];
-    value->name = ox_arena_text(&r->model->arena, name);
+    value->name = fe_arena_text(&r->model->arena, name);
     if (!value->name)
-        return ox_no_memory(r->err);
+        return fe_no_memory(r->err);
     *out_value = *slot = value;
-    OX_TRY(read_type(info, value, r->err));
+    FE_TRY(read_type(info, value, r->err));
     OX_TRY_ORT(ort->ValueInfo_IsConstantInitializer(info, &value->is_initializer), r->err);
     if (r->fixes_defaults && !value->is_initializer)
         OX_TRY_ORT(ort->ValueInfo_IsOptionalGraphInput(info, &value->is_initializer), r->err);
@@ -137,16 +137,16 @@ static hl_status read_values(const reader *r, const OrtNode *node, const value_l
     size_t counts[2], total = 0;
     for (size_t i = 0; i < list_count; total += counts[i++])
         OX_TRY_ORT(lists[i].count(node, &counts[i]), r->err);
-    const OrtValueInfo **infos = ox_arena_take(&r->model->arena, total, sizeof(OrtValueInfo *));
-    *out_values = ox_arena_take(&r->model->arena, total, sizeof(ox_value *));
+    const OrtValueInfo **infos = fe_arena_take(&r->model->arena, total, sizeof(OrtValueInfo *));
+    *out_values = fe_arena_take(&r->model->arena, total, sizeof(ox_value *));
     if (!infos || !*out_values)
-        return ox_no_memory(r->err);
+        return fe_no_memory(r->err);
     for (size_t i = 0, done = 0; i < list_count; done += counts[i++])
         if (counts[i] > 0)
             OX_TRY_ORT(lists[i].get(node, infos + done, counts[i]), r->err);
     for (size_t i = 0; i < total; i++)
         if (infos[i])
-            OX_TRY(find_or_read_value(r, infos[i], &(*out_values)[i]));
+            FE_TRY(find_or_read_value(r, infos[i], &(*out_values)[i]));
     *out_count = total;
     return HL_OK;
 }
@@ -164,12 +164,12 @@ static hl_status read_names(const reader *r, const OrtNode *source, ox_node *nod
     char op_name[256];
     const bool standard = !*domain || strcmp(domain, "ai.onnx") == 0;
     snprintf(op_name, sizeof op_name, "%s%s%s", standard ? "" : domain, standard ? "" : ".", op);
-    node->name = ox_arena_text(&r->model->arena, name);
-    node->op_name = ox_arena_text(&r->model->arena, op_name);
+    node->name = fe_arena_text(&r->model->arena, name);
+    node->op_name = fe_arena_text(&r->model->arena, op_name);
     node->op = ox_find_op(op_name);
     node->is_precompiled = ox_is_precompiled(source);
     node->taken = provider && *provider;
-    return node->name && node->op_name ? HL_OK : ox_no_memory(r->err);
+    return node->name && node->op_name ? HL_OK : fe_no_memory(r->err);
 }
 
 static void link_values(ox_node *node) {
@@ -191,19 +191,19 @@ static void link_values(ox_node *node) {
 
 static hl_status read_node(const reader *r, const OrtNode *source, ox_node *node) {
     size_t inputs, outputs;
-    OX_TRY(read_values(r, source, (value_list[]){LIST(Inputs), LIST(ImplicitInputs)}, 2,
+    FE_TRY(read_values(r, source, (value_list[]){LIST(Inputs), LIST(ImplicitInputs)}, 2,
                        &node->inputs, &inputs));
-    OX_TRY(read_values(r, source, &LIST(Outputs), 1, &node->outputs, &outputs));
+    FE_TRY(read_values(r, source, &LIST(Outputs), 1, &node->outputs, &outputs));
     node->input_count = (int)inputs;
     node->output_count = (int)outputs;
-    OX_TRY(read_names(r, source, node));
+    FE_TRY(read_names(r, source, node));
     link_values(node);
     return node->op ? ox_attributes_read(&r->model->arena, source, node, r->err) : HL_OK;
 }
 
 static hl_status count_uses(const OrtNode *node, size_t *total, hl_error *err) {
     const value_list lists[] = {LIST(Inputs), LIST(ImplicitInputs), LIST(Outputs)};
-    for (size_t i = 0; i < OX_COUNT(lists); i++) {
+    for (size_t i = 0; i < FE_COUNT(lists); i++) {
         size_t count;
         OX_TRY_ORT(lists[i].count(node, &count), err);
         *total += count;
@@ -214,17 +214,17 @@ static hl_status count_uses(const OrtNode *node, size_t *total, hl_error *err) {
 // Values never move, as there is room for each use to be of a new one.
 static hl_status make_room(ox_model *model, const OrtGraph *graph, size_t uses, hl_error *err) {
     OX_TRY_ORT(ort->Graph_GetNumNodes(graph, &model->node_count), err);
-    model->sources = ox_arena_take(&model->arena, model->node_count, sizeof(OrtNode *));
-    model->nodes = ox_arena_take(&model->arena, model->node_count, sizeof *model->nodes);
+    model->sources = fe_arena_take(&model->arena, model->node_count, sizeof(OrtNode *));
+    model->nodes = fe_arena_take(&model->arena, model->node_count, sizeof *model->nodes);
     if (!model->sources || !model->nodes)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     OX_TRY_ORT(ort->Graph_GetNodes(graph, model->sources, model->node_count), err);
     for (size_t i = 0; i < model->node_count; i++)
-        OX_TRY(count_uses(model->sources[i], &uses, err));
+        FE_TRY(count_uses(model->sources[i], &uses, err));
     model->slot_count = 2 * uses + 1;
-    model->values = ox_arena_take(&model->arena, uses, sizeof *model->values);
-    model->by_name = ox_arena_take(&model->arena, model->slot_count, sizeof(ox_value *));
-    return model->values && model->by_name ? HL_OK : ox_no_memory(err);
+    model->values = fe_arena_take(&model->arena, uses, sizeof *model->values);
+    model->by_name = fe_arena_take(&model->arena, model->slot_count, sizeof(ox_value *));
+    return model->values && model->by_name ? HL_OK : fe_no_memory(err);
 }
 
 hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *fused,
@@ -232,14 +232,14 @@ hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *f
     const reader r = {model, fused != NULL, err, false};
     size_t uses = 0;
     if (fused)
-        OX_TRY(count_uses(fused, &uses, err));
-    OX_TRY(make_room(model, graph, uses, err));
+        FE_TRY(count_uses(fused, &uses, err));
+    FE_TRY(make_room(model, graph, uses, err));
     for (size_t i = 0; i < model->node_count; i++)
-        OX_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
+        FE_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
     if (!fused)
         return HL_OK;
-    OX_TRY(read_values(&r, fused, &LIST(Inputs), 1, &model->inputs, &model->input_count));
-    OX_TRY(read_values(&r, fused, &LIST(Outputs), 1, &model->outputs, &model->output_count));
+    FE_TRY(read_values(&r, fused, &LIST(Inputs), 1, &model->inputs, &model->input_count));
+    FE_TRY(read_values(&r, fused, &LIST(Outputs), 1, &model->outputs, &model->output_count));
     for (size_t i = 0; i < model->output_count; i++)
         model->outputs[i]->is_output = true;
     return HL_OK;
@@ -250,20 +250,20 @@ hl_status ox_model_read_whole(ox_model *model, const OrtGraph *graph, hl_error *
     size_t inputs, outputs;
     OX_TRY_ORT(ort->Graph_GetNumInputs(graph, &inputs), err);
     OX_TRY_ORT(ort->Graph_GetNumOutputs(graph, &outputs), err);
-    OX_TRY(make_room(model, graph, inputs + outputs, err));
+    FE_TRY(make_room(model, graph, inputs + outputs, err));
     const OrtValueInfo **infos =
-        ox_arena_take(&model->arena, inputs + outputs, sizeof(OrtValueInfo *));
-    model->inputs = ox_arena_take(&model->arena, inputs, sizeof(ox_value *));
-    model->outputs = ox_arena_take(&model->arena, outputs, sizeof(ox_value *));
+        fe_arena_take(&model->arena, inputs + outputs, sizeof(OrtValueInfo *));
+    model->inputs = fe_arena_take(&model->arena, inputs, sizeof(ox_value *));
+    model->outputs = fe_arena_take(&model->arena, outputs, sizeof(ox_value *));
     if (!infos || !model->inputs || !model->outputs)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     OX_TRY_ORT(ort->Graph_GetInputs(graph, infos, inputs), err);
     OX_TRY_ORT(ort->Graph_GetOutputs(graph, infos + inputs, outputs), err);
     for (size_t i = 0; i < model->node_count; i++)
-        OX_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
+        FE_TRY(read_node(&r, model->sources[i], &model->nodes[i]));
     for (size_t i = 0; i < inputs + outputs; i++) {
         ox_value *value;
-        OX_TRY(find_or_read_value(&r, infos[i], &value));
+        FE_TRY(find_or_read_value(&r, infos[i], &value));
         value->is_output = i >= inputs;
         if (value->is_output)
             model->outputs[model->output_count++] = value;
@@ -276,5 +276,5 @@ hl_status ox_model_read_whole(ox_model *model, const OrtGraph *graph, hl_error *
 void ox_model_release(ox_model *model) {
     for (size_t i = 0; i < model->value_count; i++)
         hl_tensor_destroy(model->values[i].tensor);
-    ox_arena_release(&model->arena);
+    fe_arena_release(&model->arena);
 }

@@ -4,7 +4,7 @@
 
 #include "frontends/onnxruntime/element.h"
 
-typedef struct ox_node ox_node;
+typedef struct fe_node ox_node;
 
 enum { OX_UNKNOWN = -1 };
 
@@ -29,7 +29,7 @@ typedef struct ox_attribute {
     const void *data; // int64_t, float, or texts that each end in a NUL.
 } ox_attribute;
 
-struct ox_node {
+struct fe_node {
     const char *name;
     const char *op_name;    // With its domain in front, unless that is ONNX's own.
     const struct ox_op *op; // NULL if the provider lacks it.
@@ -43,7 +43,7 @@ struct ox_node {
 };
 
 typedef struct ox_model {
-    ox_arena arena;
+    fe_arena arena;
     size_t node_count, value_count;
     ox_node *nodes;          // Each after those that it reads.
     const OrtNode **sources; // For each node, while ONNX Runtime's graph lasts.
@@ -62,7 +62,7 @@ hl_status ox_model_read(ox_model *model, const OrtGraph *graph, const OrtNode *f
 hl_status ox_model_read_whole(ox_model *model, const OrtGraph *graph, hl_error *err);
 void ox_model_release(ox_model *model);
 
-hl_status ox_attributes_read(ox_arena *arena, const OrtNode *source, ox_node *node, hl_error *err);
+hl_status ox_attributes_read(fe_arena *arena, const OrtNode *source, ox_node *node, hl_error *err);
 
 static inline size_t ox_value_index(const ox_model *model, const ox_value *value) {
     return (size_t)(value - model->values);

@@ -23,7 +23,7 @@ typedef struct partition {
 typedef struct run {
     partition *partition;
     OrtKernelContext *context;
-    ox_arena arena;
+    fe_arena arena;
     ox_feed *feeds;
     const ox_instance *instance;
 } run;
@@ -37,21 +37,21 @@ static hl_status read_feed(run *r, size_t input, hl_error *err) {
     int64_t dims[HL_MAX_RANK];
     OX_TRY_ORT(ort->KernelContext_GetInput(r->context, input, &tensor), err);
     if (!tensor)
-        return ox_error(err, HL_INVALID, "input '%.200s' is missing", value->name);
+        return fe_error(err, HL_INVALID, "input '%.200s' is missing", value->name);
     OX_TRY_ORT(ort->GetTensorTypeAndShape(tensor, &info), err);
     OrtStatus *status = ort->GetDimensionsCount(info, &rank);
     if (!status && rank <= HL_MAX_RANK)
         status = ort->GetDimensions(info, dims, rank);
     ort->ReleaseTensorTypeAndShapeInfo(info);
     OX_TRY_ORT(status, err);
-    OX_TRY(ox_input_shape(value, rank, dims, &feed->shape, err));
+    FE_TRY(ox_input_shape(value, rank, dims, &feed->shape, err));
     OX_TRY_ORT(ort->GetTensorData(tensor, &feed->data), err);
     if (value->element->bits != 4)
         return HL_OK;
-    const size_t count = (size_t)ox_count(&feed->shape);
-    uint8_t *bytes = ox_arena_take(&r->arena, count, 1);
+    const size_t count = (size_t)fe_count(&feed->shape);
+    uint8_t *bytes = fe_arena_take(&r->arena, count, 1);
     if (!bytes)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     ox_unpack_nibbles(value->element, count, feed->data, bytes);
     feed->data = bytes;
     return HL_OK;
@@ -76,10 +76,10 @@ static hl_status write_output(run *r, size_t output, hl_error *err) {
     OX_TRY_ORT(ort->GetTensorMutableData(tensor, &data), err);
     if (value->element->bits != 4)
         return read_slot(r, slot, data, err);
-    uint8_t *bytes = ox_arena_take(&r->arena, ox_slot_bytes(slot), 1);
+    uint8_t *bytes = fe_arena_take(&r->arena, ox_slot_bytes(slot), 1);
     if (!bytes)
-        return ox_no_memory(err);
-    OX_TRY(read_slot(r, slot, bytes, err));
+        return fe_no_memory(err);
+    FE_TRY(read_slot(r, slot, bytes, err));
     ox_pack_nibbles(ox_slot_bytes(slot), bytes, data);
     return HL_OK;
 }
@@ -96,7 +96,7 @@ static hl_status show_layer(const run *r, const ox_node *node, const ox_value *v
     const ox_value *named = ox_is_quantize(node) ? node->inputs[0] : value;
     const ox_node *maker = named->producer ? named->producer : node;
     const hl_onnx_layer layer = {.name = named->name, .node = maker->name, .op = maker->op_name};
-    OX_TRY(read_slot(r, slot, data, err));
+    FE_TRY(read_slot(r, slot, data, err));
     return ox_show_layer(p->session, p->first_number + ox_value_index(&p->model, value), layer,
                          &slot->shape, data, err);
 }
@@ -111,9 +111,9 @@ static hl_status show_layers(const run *r, hl_error *err) {
             continue;
         void *data = malloc(ox_slot_bytes(slot) + 1);
         const hl_status status =
-            data ? show_layer(r, value->producer, value, data, err) : ox_no_memory(err);
+            data ? show_layer(r, value->producer, value, data, err) : fe_no_memory(err);
         free(data);
-        OX_TRY(status);
+        FE_TRY(status);
     }
     return HL_OK;
 }
@@ -121,30 +121,30 @@ static hl_status show_layers(const run *r, hl_error *err) {
 // Needs the lock.
 static hl_status execute(run *r, hl_error *err) {
     partition *p = r->partition;
-    OX_TRY(ox_instance_find(&p->instances, p->session->backend, &p->script, r->feeds, err));
+    FE_TRY(ox_instance_find(&p->instances, p->session->backend, &p->script, r->feeds, err));
     r->instance = p->instances;
     for (size_t i = 0; i < p->model.input_count; i++) {
         const ox_slot *slot = slot_of(r, p->model.inputs[i]);
         if (slot->shape.present)
-            OX_TRY(hl_buffer_write(r->instance->buffer, slot->offset, r->feeds[i].data,
+            FE_TRY(hl_buffer_write(r->instance->buffer, slot->offset, r->feeds[i].data,
                                    ox_slot_bytes(slot), err));
     }
     const ox_mode mode = ox_mode_of_run(p->session);
-    OX_TRY(hl_plan_run_in_mode(r->instance->plan, mode.text, err));
+    FE_TRY(hl_plan_run_in_mode(r->instance->plan, mode.text, err));
     for (size_t i = 0; i < p->model.output_count; i++)
-        OX_TRY(write_output(r, i, err));
+        FE_TRY(write_output(r, i, err));
     return p->script.shows_layers ? show_layers(r, err) : HL_OK;
 }
 
 static hl_status take_turn(run *r, hl_error *err) {
     partition *p = r->partition;
     if (!p->session->backend)
-        return ox_error(err, HL_INVALID, "this session only places nodes, and cannot run");
-    r->feeds = ox_arena_take(&r->arena, p->model.input_count, sizeof *r->feeds);
+        return fe_error(err, HL_INVALID, "this session only places nodes, and cannot run");
+    r->feeds = fe_arena_take(&r->arena, p->model.input_count, sizeof *r->feeds);
     if (!r->feeds)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < p->model.input_count; i++)
-        OX_TRY(read_feed(r, i, err));
+        FE_TRY(read_feed(r, i, err));
     pthread_mutex_lock(&p->lock);
     const hl_status status = execute(r, err);
     pthread_mutex_unlock(&p->lock);
@@ -155,18 +155,18 @@ static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContex
     run r = {.partition = (partition *)base, .context = context};
     hl_error err;
     const hl_status status = take_turn(&r, &err);
-    ox_arena_release(&r.arena);
+    fe_arena_release(&r.arena);
     return ox_to_ort(status, &err);
 }
 
 static hl_status plan_early(partition *p, hl_error *err) {
-    ox_feed *feeds = ox_arena_take(&p->model.arena, p->model.input_count, sizeof *feeds);
+    ox_feed *feeds = fe_arena_take(&p->model.arena, p->model.input_count, sizeof *feeds);
     if (!feeds)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < p->model.input_count; i++) {
         const ox_value *input = p->model.inputs[i];
         if (!p->script.is_argument[ox_value_index(&p->model, input)])
-            OX_TRY(ox_foresee_shape(&p->session->observer, input, &feeds[i].shape, err));
+            FE_TRY(ox_foresee_shape(&p->session->observer, input, &feeds[i].shape, err));
         if (!feeds[i].shape.present)
             return HL_OK;
     }
@@ -177,10 +177,10 @@ static hl_status plan_early(partition *p, hl_error *err) {
 }
 
 static hl_status prepare(partition *p, const OrtGraph *graph, const OrtNode *fused, hl_error *err) {
-    OX_TRY(ox_model_read(&p->model, graph, fused, err));
+    FE_TRY(ox_model_read(&p->model, graph, fused, err));
     p->script.shows_layers = ox_shows_layers(p->session);
     p->script.unquantized = p->session->observer.unquantized;
-    OX_TRY(ox_script_prepare(&p->script, &p->model, err));
+    FE_TRY(ox_script_prepare(&p->script, &p->model, err));
     return plan_early(p, err);
 }
 
@@ -188,7 +188,7 @@ hl_status ox_partition_create(ox_session *session, const OrtGraph *graph, const 
                               OrtNodeComputeInfo **out_partition, hl_error *err) {
     partition *p = calloc(1, sizeof *p);
     if (!p)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     p->base = ox_stateless(compute);
     p->session = session;
     p->first_number = session->numbered_values;

@@ -44,7 +44,7 @@ static hl_status check_arguments(const placer *p, const ox_node *node, hl_error 
     for (int i = 0; i < node->input_count; i++) {
         const knowledge input = knowledge_of(p, node->inputs[i]);
         if (input == FROM_DATA && ox_in_set(node->op->arguments, i))
-            return ox_error(reason, HL_UNSUPPORTED,
+            return fe_error(reason, HL_UNSUPPORTED,
                             "its shape depends on '%.200s', which is computed from the data, or is "
                             "not known to be short; make "
                             "that a constant, give it a fixed length, or compute it from shapes",
@@ -62,8 +62,8 @@ static hl_status decide(const placer *p, const ox_node *node, const hl_options *
         status = check_arguments(p, node, err);
     if (status != HL_UNSUPPORTED)
         return status;
-    placement_of(p, node)->reason = ox_arena_text(&p->model->arena, err->message);
-    return placement_of(p, node)->reason ? HL_OK : ox_no_memory(err);
+    placement_of(p, node)->reason = fe_arena_text(&p->model->arena, err->message);
+    return placement_of(p, node)->reason ? HL_OK : fe_no_memory(err);
 }
 
 // A stage ends wherever a value leaves for the CPU, so no path leaves a partition and comes back.
@@ -92,9 +92,9 @@ typedef struct readers {
 // Weights and DequantizeLinear go with their readers. Else floats would cross between partitions,
 // and the ops that read them would not run on integers.
 static hl_status follow_readers(const placer *p, hl_error *err) {
-    readers *all = ox_arena_take(&p->model->arena, p->model->node_count, sizeof *all);
+    readers *all = fe_arena_take(&p->model->arena, p->model->node_count, sizeof *all);
     if (!all)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t n = p->model->node_count; n-- > 0;) {
         const ox_node *node = &p->model->nodes[n];
         ox_placement *own = &p->placements[n];
@@ -122,18 +122,18 @@ static hl_status follow_readers(const placer *p, hl_error *err) {
 
 hl_status ox_place(ox_model *model, const hl_options *options, const char *refusal,
                    ox_placement **out_placements, hl_error *err) {
-    const placer p = {model, ox_arena_take(&model->arena, model->node_count, sizeof *p.placements),
-                      ox_arena_take(&model->arena, model->node_count, sizeof *p.computed)};
+    const placer p = {model, fe_arena_take(&model->arena, model->node_count, sizeof *p.placements),
+                      fe_arena_take(&model->arena, model->node_count, sizeof *p.computed)};
     if (!p.placements || !p.computed)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t i = 0; i < model->node_count; i++) {
         if (!model->nodes[i].taken && refusal)
             p.placements[i].reason = refusal;
         else if (!model->nodes[i].taken && !model->nodes[i].is_precompiled)
-            OX_TRY(decide(&p, &model->nodes[i], options, err));
+            FE_TRY(decide(&p, &model->nodes[i], options, err));
         set_stage(&p, &model->nodes[i]);
     }
-    OX_TRY(follow_readers(&p, err));
+    FE_TRY(follow_readers(&p, err));
     // A constant that has gone to the CPU may have had its own input made on the NPU.
     for (size_t i = 0; i < model->node_count; i++)
         set_stage(&p, &model->nodes[i]);

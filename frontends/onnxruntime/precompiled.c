@@ -39,7 +39,7 @@ static hl_status write_input(partition *p, OrtKernelContext *context, size_t inp
     if (tensor)
         OX_TRY_ORT(ort->GetTensorSizeInBytes(tensor, &bytes), err);
     if (bytes != hl_shape_bytes(&memory->shape))
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "'%.200s' is not of the size that its QNN context was compiled for; "
                         "compile the model for this size",
                         value->name);
@@ -64,12 +64,12 @@ static hl_status read_output(partition *p, OrtKernelContext *context, size_t out
 // Needs the lock.
 static hl_status execute(partition *p, OrtKernelContext *context, hl_error *err) {
     if (!p->plan)
-        return ox_error(err, HL_INVALID, "this session only places nodes, and cannot run");
+        return fe_error(err, HL_INVALID, "this session only places nodes, and cannot run");
     for (size_t i = 0; i < p->model.input_count; i++)
-        OX_TRY(write_input(p, context, i, err));
-    OX_TRY(hl_plan_run(p->plan, err));
+        FE_TRY(write_input(p, context, i, err));
+    FE_TRY(hl_plan_run(p->plan, err));
     for (size_t i = 0; i < p->model.output_count; i++)
-        OX_TRY(read_output(p, context, i, err));
+        FE_TRY(read_output(p, context, i, err));
     return HL_OK;
 }
 
@@ -86,19 +86,19 @@ static OrtStatus *compute(OrtNodeComputeInfo *base, void *state, OrtKernelContex
 
 static hl_status blame(const partition *p, hl_status status, hl_error *err) {
     const hl_error cause = *err;
-    return ox_error(err, status, OP " '%.200s': %s", p->model.nodes->name, cause.message);
+    return fe_error(err, status, OP " '%.200s': %s", p->model.nodes->name, cause.message);
 }
 
 // Gives each value a place, one after another.
 static hl_status lay_out(partition *p, uint64_t *out_bytes, hl_error *err) {
-    p->memories = ox_arena_take(&p->model.arena, p->model.value_count, sizeof *p->memories);
+    p->memories = fe_arena_take(&p->model.arena, p->model.value_count, sizeof *p->memories);
     if (!p->memories)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     *out_bytes = 0;
     for (size_t i = 0; i < p->model.value_count; i++) {
         const ox_value *value = &p->model.values[i];
         if (value->element->instead || value->element->bits < 8)
-            return ox_error(err, HL_UNSUPPORTED,
+            return fe_error(err, HL_UNSUPPORTED,
                             "'%.200s' is %s, which cannot be passed to a QNN context; compile the "
                             "model with %s there",
                             value->name, value->element->name,
@@ -106,10 +106,10 @@ static hl_status lay_out(partition *p, uint64_t *out_bytes, hl_error *err) {
         hl_shape shape = {value->element->stored, 1, {1}};
         for (int axis = 0; ox_value_is_static(value) && axis < value->rank; axis++)
             shape.dims[axis] = value->dims[axis];
-        shape.rank = (uint32_t)ox_limit(value->rank, 1, HL_MAX_RANK);
+        shape.rank = (uint32_t)fe_limit(value->rank, 1, HL_MAX_RANK);
         const uint64_t bytes = ox_value_is_static(value) ? hl_shape_bytes(&shape) : 0;
         if (bytes == 0 || bytes > INT32_MAX)
-            return ox_error(err, HL_INVALID,
+            return fe_error(err, HL_INVALID,
                             "'%.200s' has no fixed shape of 1 byte to 2 GiB; declare the one that "
                             "the context was compiled for",
                             value->name);
@@ -122,9 +122,9 @@ static hl_status lay_out(partition *p, uint64_t *out_bytes, hl_error *err) {
 static hl_status list_ports(partition *p, ox_value *const *values, int count,
                             const hl_precompiled_port **out_ports, size_t *out_count,
                             hl_error *err) {
-    hl_precompiled_port *ports = ox_arena_take(&p->model.arena, (size_t)count, sizeof *ports);
+    hl_precompiled_port *ports = fe_arena_take(&p->model.arena, (size_t)count, sizeof *ports);
     if (!ports)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     *out_ports = ports;
     for (int i = 0; i < count; i++) {
         if (!values[i])
@@ -138,7 +138,7 @@ static hl_status list_ports(partition *p, ox_value *const *values, int count,
 // Leaves *out_found false, and does no more, if another node's context lacks the graph.
 static hl_status load_from(partition *p, const ox_session *session, const OrtGraph *holder,
                            bool is_own, hl_precompiled graph, bool *out_found, hl_error *err) {
-    ox_arena arena = {0};
+    fe_arena arena = {0};
     hl_status status = ox_read_context(&arena, holder, ox_precompiled_node(holder),
                                        session->context_file_path, &graph, err);
     *out_found = status == HL_OK && (is_own || ox_context_mentions_graph(&graph));
@@ -146,7 +146,7 @@ static hl_status load_from(partition *p, const ox_session *session, const OrtGra
         status = blame(p, status, err);
     else if (*out_found && session->backend)
         status = hl_plan_create_precompiled(session->backend, &graph, &p->plan, err);
-    ox_arena_release(&arena);
+    fe_arena_release(&arena);
     return status;
 }
 
@@ -158,11 +158,11 @@ static hl_status load(partition *p, const ox_session *session, const OrtGraph *c
         const OrtGraph *holder = partitions[(index + count - back) % count];
         const OrtNode *node = ox_precompiled_node(holder);
         if (node && ox_is_main_context(node))
-            OX_TRY(load_from(p, session, holder, back == 0, *graph, &found, err));
+            FE_TRY(load_from(p, session, holder, back == 0, *graph, &found, err));
     }
     if (found)
         return HL_OK;
-    return ox_error(err, HL_INVALID,
+    return fe_error(err, HL_INVALID,
                     OP " '%.200s': main_context is 0, and no other node's context has a graph of "
                        "this name; use the whole model as it was compiled",
                     graph->name);
@@ -170,18 +170,18 @@ static hl_status load(partition *p, const ox_session *session, const OrtGraph *c
 
 static hl_status prepare(partition *p, const ox_session *session, const OrtGraph *source,
                          const OrtNode *fused, hl_precompiled *graph, hl_error *err) {
-    OX_TRY(ox_model_read(&p->model, source, fused, err));
+    FE_TRY(ox_model_read(&p->model, source, fused, err));
     const ox_node *node = p->model.nodes;
     *graph = (hl_precompiled){.name = node->name, .op = OP};
-    OX_TRY(ox_read_context_needs(&p->model.arena, source, p->model.sources[0], graph, err));
+    FE_TRY(ox_read_context_needs(&p->model.arena, source, p->model.sources[0], graph, err));
     uint64_t bytes;
     const hl_status status = lay_out(p, &bytes, err);
     if (status != HL_OK)
         return blame(p, status, err);
     if (!session->backend)
         return hl_options_accept_precompiled(session->options, graph, err);
-    OX_TRY(hl_buffer_create(session->backend, bytes, &p->buffer, err));
-    OX_TRY(
+    FE_TRY(hl_buffer_create(session->backend, bytes, &p->buffer, err));
+    FE_TRY(
         list_ports(p, node->inputs, node->input_count, &graph->inputs, &graph->input_count, err));
     return list_ports(p, node->outputs, node->output_count, &graph->outputs, &graph->output_count,
                       err);
@@ -192,7 +192,7 @@ hl_status ox_precompiled_create(const ox_session *session, const OrtGraph *const
                                 OrtNodeComputeInfo **out_partition, hl_error *err) {
     partition *p = calloc(1, sizeof *p);
     if (!p)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     p->base = ox_stateless(compute);
     pthread_mutex_init(&p->lock, NULL);
     hl_precompiled graph;

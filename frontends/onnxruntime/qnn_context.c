@@ -31,9 +31,9 @@ static int64_t read_number(const OrtNode *node, const char *name, int64_t otherw
 }
 
 // Ends it with a NUL, and gives NULL if there is no memory.
-static char *read_text(ox_arena *arena, const OrtNode *node, const char *name, size_t *out_bytes) {
+static char *read_text(fe_arena *arena, const OrtNode *node, const char *name, size_t *out_bytes) {
     *out_bytes = read_attribute(node, name, ORT_OP_ATTR_STRING, NULL, 0);
-    char *text = ox_arena_take(arena, *out_bytes + 1, 1);
+    char *text = fe_arena_take(arena, *out_bytes + 1, 1);
     if (text && *out_bytes > 0)
         read_attribute(node, name, ORT_OP_ATTR_STRING, text, *out_bytes);
     return text;
@@ -73,11 +73,11 @@ bool ox_is_main_context(const OrtNode *node) {
 
 // --- What the context needs ---
 
-static hl_status read_targets(ox_arena *arena, const OrtGraph *graph, const char *source,
+static hl_status read_targets(fe_arena *arena, const OrtGraph *graph, const char *source,
                               hl_precompiled *out, hl_error *err) {
-    hl_precompiled_target *targets = ox_arena_take(arena, HL_MOST_QNN_TARGETS, sizeof *targets);
+    hl_precompiled_target *targets = fe_arena_take(arena, HL_MOST_QNN_TARGETS, sizeof *targets);
     if (!targets)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     OrtAllocator *allocator;
     OrtModelMetadata *metadata;
     OX_TRY_ORT(ort->GetAllocatorWithDefaultOptions(&allocator), err);
@@ -85,7 +85,7 @@ static hl_status read_targets(ox_arena *arena, const OrtGraph *graph, const char
     const char *const providers[] = {source, "QNNExecutionProvider"};
     OrtStatus *status = NULL;
     char key[64], *text = NULL;
-    for (size_t i = 0; !status && !text && i < OX_COUNT(providers); i++) {
+    for (size_t i = 0; !status && !text && i < FE_COUNT(providers); i++) {
         snprintf(key, sizeof key, HL_COMPATIBILITY_KEY "%s", providers[i]);
         status = ort->ModelMetadataLookupCustomMetadataMap(metadata, allocator, key, &text);
     }
@@ -98,14 +98,14 @@ static hl_status read_targets(ox_arena *arena, const OrtGraph *graph, const char
     return ox_from_ort(status, err);
 }
 
-hl_status ox_read_context_needs(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+hl_status ox_read_context_needs(fe_arena *arena, const OrtGraph *graph, const OrtNode *node,
                                 hl_precompiled *out, hl_error *err) {
     size_t bytes;
     const char *source = read_text(arena, node, "source", &bytes);
     out->qnn_version = read_text(arena, node, "ep_sdk_version", &bytes);
     out->is_multi_soc = read_number(node, "is_multi_soc_ep_context", 0) != 0;
     return source && out->qnn_version ? read_targets(arena, graph, source, out, err)
-                                      : ox_no_memory(err);
+                                      : fe_no_memory(err);
 }
 
 // --- Where it is ---
@@ -139,7 +139,7 @@ static bool is_beside(const char *real, const char *model) {
 static hl_status find_file(const char *model, const char *name, char out_real[PATH_MAX],
                            hl_error *err) {
     if (!*model)
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "its context is the file '%.200s', but a model that is loaded from bytes "
                         "has no folder; set the session option ep.context_file_path to the "
                         "model's path, or load it from there",
@@ -147,32 +147,32 @@ static hl_status find_file(const char *model, const char *name, char out_real[PA
     char path[PATH_MAX + 1]; // So that a path that is cut short is still too long.
     snprintf(path, sizeof path, "%.*s%s", folder_length(model), model, name);
     if (!climbs(name) && !realpath(path, out_real))
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "cannot read its context %.500s: %s; keep that file beside the model", path,
                         strerror(errno));
     if (climbs(name) || !is_beside(out_real, model))
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "its context '%.200s' is outside the model's folder; put the file itself "
                         "in that folder, and name it by a relative path",
                         name);
     return HL_OK;
 }
 
-hl_status ox_read_context(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+hl_status ox_read_context(fe_arena *arena, const OrtGraph *graph, const OrtNode *node,
                           const char *other_path, hl_precompiled *out, hl_error *err) {
     size_t bytes;
     const char *text = read_text(arena, node, "ep_cache_context", &bytes), *model;
-    char *real = ox_arena_take(arena, PATH_MAX, 1);
+    char *real = fe_arena_take(arena, PATH_MAX, 1);
     if (!text || !real)
-        return ox_no_memory(err);
-    out->spill_fill_bytes = (uint64_t)ox_max(read_number(node, "max_size", 0), 0);
+        return fe_no_memory(err);
+    out->spill_fill_bytes = (uint64_t)fe_max(read_number(node, "max_size", 0), 0);
     if (bytes == 0 || read_number(node, "embed_mode", 1) != 0) {
         out->context = text;
         out->context_bytes = bytes;
         return HL_OK;
     }
     if (strlen(text) != bytes)
-        return ox_error(err, HL_INVALID,
+        return fe_error(err, HL_INVALID,
                         "embed_mode is 0, but ep_cache_context is not a file's name; compile the "
                         "model again");
     OX_TRY_ORT(ort->Graph_GetModelPath(graph, &model), err);

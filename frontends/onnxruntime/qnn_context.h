@@ -17,11 +17,11 @@ bool ox_is_main_context(const OrtNode *node);
 
 // Sets what `node`, and the model that `graph` is part of, say of the context's needs. Like the
 // next, it keeps what it reads in `arena`.
-hl_status ox_read_context_needs(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+hl_status ox_read_context_needs(fe_arena *arena, const OrtGraph *graph, const OrtNode *node,
                                 hl_precompiled *out, hl_error *err);
 
 // Sets the context of a main node. `other_path` stands for the path of a model that has none.
-hl_status ox_read_context(ox_arena *arena, const OrtGraph *graph, const OrtNode *node,
+hl_status ox_read_context(fe_arena *arena, const OrtGraph *graph, const OrtNode *node,
                           const char *other_path, hl_precompiled *out, hl_error *err);
 
 // Whether the graph's name is anywhere in its context. Qualcomm's provider runs a context's only

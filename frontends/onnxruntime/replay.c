@@ -8,14 +8,14 @@
 enum { SLOT_ALIGNMENT = 128 };
 
 typedef struct binding {
-    ox_tensor tensor; // Absent until it is first read or made.
+    fe_tensor tensor; // Absent until it is first read or made.
     const ox_feed *feed;
     bool varies; // Between runs of the same graph.
 } binding;
 
 typedef struct replay {
     const ox_script *script;
-    ox_builder builder;
+    fe_builder builder;
     hl_buffer *buffer;
     binding *bindings;
     ox_slot *slots;
@@ -38,13 +38,13 @@ static bool quantizes_activation(const ox_node *node) {
 
 hl_status ox_script_prepare(ox_script *script, ox_model *model, hl_error *err) {
     script->model = model;
-    script->is_argument = ox_arena_take(&model->arena, model->value_count, sizeof(bool));
+    script->is_argument = fe_arena_take(&model->arena, model->value_count, sizeof(bool));
     if (!script->is_argument)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     for (size_t n = model->node_count; n-- > 0;) {
         const ox_node *node = &model->nodes[n];
         if (!node->op)
-            return ox_error(err, HL_UNSUPPORTED, "the provider lacks %s", node->op_name);
+            return fe_error(err, HL_UNSUPPORTED, "the provider lacks %s", node->op_name);
         script->is_quantized |= quantizes_activation(node);
         const bool on_host = has_argument_output(script, node);
         for (int i = 0; i < node->input_count; i++)
@@ -56,15 +56,15 @@ hl_status ox_script_prepare(ox_script *script, ox_model *model, hl_error *err) {
 }
 
 hl_status ox_input_shape(const ox_value *value, size_t rank, const int64_t *dims,
-                         ox_tensor *out_shape, hl_error *err) {
-    ox_builder b = {0};
-    *out_shape = ox_shaped(&b, value->element->stored, (int)rank, dims);
-    return ox_ok(&b)
+                         fe_tensor *out_shape, hl_error *err) {
+    fe_builder b = {0};
+    *out_shape = fe_shaped(&b, value->element->stored, (int)rank, dims);
+    return fe_ok(&b)
                ? HL_OK
-               : ox_error(err, HL_INVALID, "input '%.200s': %s", value->name, b.error.message);
+               : fe_error(err, HL_INVALID, "input '%.200s': %s", value->name, b.error.message);
 }
 
-static ox_slot *add_slot(replay *r, size_t index, ox_tensor shape, hl_type type) {
+static ox_slot *add_slot(replay *r, size_t index, fe_tensor shape, hl_type type) {
     ox_slot *slot = &r->slots[index];
     *slot = (ox_slot){.shape = shape, .offset = r->bytes};
     slot->shape.type = type;
@@ -74,7 +74,7 @@ static ox_slot *add_slot(replay *r, size_t index, ox_tensor shape, hl_type type)
 
 // Inputs and initialisers enter the graph under the name of the first node that reads them.
 static const binding *bound(replay *r, const ox_value *value) {
-    ox_builder *b = &r->builder;
+    fe_builder *b = &r->builder;
     const size_t index = ox_value_index(r->script->model, value);
     binding *own = &r->bindings[index];
     const ox_feed *feed = own->feed;
@@ -83,11 +83,11 @@ static const binding *bound(replay *r, const ox_value *value) {
     if (value->is_initializer) {
         own->tensor = ox_initializer(b, value);
     } else if (!feed) {
-        own->tensor = ox_invalid(b, "ONNX Runtime does not supply its input '%.200s'", value->name);
+        own->tensor = fe_invalid(b, "ONNX Runtime does not supply its input '%.200s'", value->name);
     } else if (r->script->is_argument[index]) {
         own->tensor =
-            ox_constant(b, value->element->stored, feed->shape.rank, feed->shape.dims, feed->data);
-        own->tensor = ox_cast(b, own->tensor, value->element->held);
+            fe_constant(b, value->element->stored, feed->shape.rank, feed->shape.dims, feed->data);
+        own->tensor = fe_cast(b, own->tensor, value->element->held);
     } else {
         const ox_slot *slot = add_slot(r, index, feed->shape, value->element->stored);
         own->tensor = ox_load(b, value, feed->shape, r->buffer, slot->offset);
@@ -96,11 +96,11 @@ static const binding *bound(replay *r, const ox_value *value) {
     return own;
 }
 
-static void store(replay *r, size_t index, const ox_tensor *x, hl_type type) {
+static void store(replay *r, size_t index, const fe_tensor *x, hl_type type) {
     const ox_slot *slot = add_slot(r, index, *x, type);
-    if (!ox_needs_value(&r->builder, x))
+    if (!fe_needs_value(&r->builder, x))
         return;
-    const hl_shape shape = ox_graph_shape(&slot->shape);
+    const hl_shape shape = fe_graph_shape(&slot->shape);
     const hl_memory memory = hl_dense_memory(r->buffer, slot->offset, &shape);
     hl_graph_store(r->builder.graph, &memory, x->value);
 }
@@ -109,7 +109,7 @@ static void store(replay *r, size_t index, const ox_tensor *x, hl_type type) {
 static void store_if_wanted(replay *r, const ox_value *value, const binding *made) {
     const ox_model *model = r->script->model;
     const size_t index = ox_value_index(model, value);
-    ox_tensor x = made->tensor;
+    fe_tensor x = made->tensor;
     if (value->is_output)
         store(r, ox_output_slot(model, value), &x, value->element->stored);
     if (!r->script->shows_layers ||
@@ -117,13 +117,13 @@ static void store_if_wanted(replay *r, const ox_value *value, const binding *mad
         return;
     const bool unrounded = x.scale != 0 && x.unrounded != HL_NO_VALUE;
     if (unrounded)
-        x = ox_finish(&r->builder, x, x.unrounded);
+        x = fe_finish(&r->builder, x, x.unrounded);
     store(r, model->value_count + index, &x,
           value->is_output && !unrounded ? value->element->stored : x.type);
 }
 
 static hl_status replay_node(replay *r, const ox_node *node, hl_error *err) {
-    ox_builder *b = &r->builder;
+    fe_builder *b = &r->builder;
     hl_graph_origin(b->graph, node->name, node->op_name);
     const bool begun = ox_begin_node(b, node);
     bool varies = false;
@@ -135,7 +135,7 @@ static hl_status replay_node(replay *r, const ox_node *node, hl_error *err) {
         varies |= input->varies && !ox_in_set(node->op->unread, i);
     }
     ox_translate_node(b);
-    for (int i = 0; ox_ok(b) && i < node->output_count; i++) {
+    for (int i = 0; fe_ok(b) && i < node->output_count; i++) {
         if (!node->outputs[i])
             continue;
         binding *made = &r->bindings[ox_value_index(r->script->model, node->outputs[i])];
@@ -145,22 +145,22 @@ static hl_status replay_node(replay *r, const ox_node *node, hl_error *err) {
     // The graph's own messages name the node already.
     hl_error failure;
     const hl_status status = hl_graph_status(b->graph, &failure);
-    if (status != HL_OK && (ox_ok(b) || strcmp(failure.message, b->error.message) == 0))
-        return ox_error(err, status, "%s", failure.message);
-    if (!ox_ok(b))
-        return ox_error(err, b->status, "%s '%.200s': %s", node->op_name, node->name,
+    if (status != HL_OK && (fe_ok(b) || strcmp(failure.message, b->error.message) == 0))
+        return fe_error(err, status, "%s", failure.message);
+    if (!fe_ok(b))
+        return fe_error(err, b->status, "%s '%.200s': %s", node->op_name, node->name,
                         b->error.message);
     return HL_OK;
 }
 
 // A whole model may give one of its inputs or initialisers as an output.
 static hl_status pass_through(replay *r, const ox_value *output, hl_error *err) {
-    ox_builder *b = &r->builder;
+    fe_builder *b = &r->builder;
     hl_graph_origin(b->graph, output->name, "Identity");
     store(r, ox_output_slot(r->script->model, output), &bound(r, output)->tensor,
           output->element->stored);
-    return ox_ok(b) ? hl_graph_status(b->graph, err)
-                    : ox_error(err, b->status, "%s", b->error.message);
+    return fe_ok(b) ? hl_graph_status(b->graph, err)
+                    : fe_error(err, b->status, "%s", b->error.message);
 }
 
 hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *buffer,
@@ -171,7 +171,7 @@ hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *bu
                 .buffer = buffer,
                 .bindings = calloc(model->value_count, sizeof *r.bindings),
                 .slots = slots};
-    hl_status status = r.bindings ? ox_builder_start(&r.builder, err) : ox_no_memory(err);
+    hl_status status = r.bindings ? ox_builder_start(&r.builder, err) : fe_no_memory(err);
     for (size_t i = 0; status == HL_OK && i < model->input_count; i++)
         r.bindings[ox_value_index(model, model->inputs[i])].feed = &feeds[i];
     for (size_t i = 0; status == HL_OK && i < model->node_count; i++)

@@ -2,11 +2,12 @@
 #ifndef HL_ONNXRUNTIME_REPLAY_H
 #define HL_ONNXRUNTIME_REPLAY_H
 
-#include "frontends/onnxruntime/tensor.h"
+#include "frontends/common/tensor.h"
+#include "frontends/onnxruntime/model.h"
 
 // A tensor's place in the buffer through which a run's inputs and results pass.
 typedef struct ox_slot {
-    ox_tensor shape; // In the type that it is stored in.
+    fe_tensor shape; // In the type that it is stored in.
     uint64_t offset;
 } ox_slot;
 
@@ -21,10 +22,10 @@ static inline size_t ox_output_slot(const ox_model *model, const ox_value *outpu
 }
 
 hl_status ox_input_shape(const ox_value *value, size_t rank, const int64_t *dims,
-                         ox_tensor *out_shape, hl_error *err);
+                         fe_tensor *out_shape, hl_error *err);
 
 typedef struct ox_feed {
-    ox_tensor shape;
+    fe_tensor shape;
     const void *data; // Dense, with a byte for 4 bits.
 } ox_feed;
 
@@ -44,7 +45,7 @@ hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *bu
                     ox_slot *slots, uint64_t *out_bytes, hl_graph **out_graph, hl_error *err);
 
 static inline size_t ox_slot_bytes(const ox_slot *slot) {
-    return (size_t)ox_count(&slot->shape) * ox_type_bytes(slot->shape.type);
+    return (size_t)fe_count(&slot->shape) * ox_type_bytes(slot->shape.type);
 }
 
 #endif

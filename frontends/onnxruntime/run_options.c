@@ -17,9 +17,9 @@ static hl_status check_refused(const OrtRunOptions *options, hl_error *err) {
         {"qnn.lora_config", "its adapters patch a graph that Qualcomm's tools compiled for them"},
         {"kvcache_rewind", "hexlift does not use Genie"},
     };
-    for (size_t i = 0; i < OX_COUNT(refused); i++)
+    for (size_t i = 0; i < FE_COUNT(refused); i++)
         if (ort->GetRunConfigEntry(options, refused[i].key))
-            return ox_error(err, HL_INVALID, "the run option %s is refused: %s; remove it",
+            return fe_error(err, HL_INVALID, "the run option %s is refused: %s; remove it",
                             refused[i].key, refused[i].reason);
     return HL_OK;
 }
@@ -27,9 +27,9 @@ static hl_status check_refused(const OrtRunOptions *options, hl_error *err) {
 hl_status ox_read_run_options(ox_session *session, const OrtRunOptions *options, hl_error *err) {
     static const char *const keys[] = {"hexlift.performance_mode", "qnn.perf_mode",
                                        "qnn.htp_perf_mode"};
-    OX_TRY(check_refused(options, err));
+    FE_TRY(check_refused(options, err));
     const char *mode = NULL;
-    for (size_t i = 0; i < OX_COUNT(keys) && !mode; i++)
+    for (size_t i = 0; i < FE_COUNT(keys) && !mode; i++)
         mode = ort->GetRunConfigEntry(options, keys[i]);
     running = session;
     snprintf(running_mode.text, sizeof running_mode.text, "%s", mode ? mode : "");

@@ -26,7 +26,7 @@ void hl_onnx_observe_fallback(hl_fallback_fn *falls_back) {
 
 void hl_onnx_observe_bundle(hl_bundle **out_bundle, hl_error *why_not) {
     *out_bundle = NULL;
-    ox_error_set(why_not, "the model has no node that depends on an input");
+    fe_error_set(why_not, "the model has no node that depends on an input");
     next_request = (ox_bundle_request){out_bundle, why_not};
 }
 
@@ -71,7 +71,7 @@ static OrtStatus *compile(OrtEp *base, const OrtGraph **graphs, const OrtNode **
             status = create_partition(session, graphs[i], fused_nodes[i], &out_partitions[i],
                                       &out_context_nodes[i], &err);
         else if (session->saving.is_on)
-            status = ox_error(&err, HL_INVALID,
+            status = fe_error(&err, HL_INVALID,
                               "Qualcomm's provider has compiled this model already; unset "
                               "ep.context_enable, or use the model that it was compiled from");
     if (status != HL_OK) {
@@ -126,25 +126,25 @@ static hl_status read_entry(const OrtSessionOptions *source, const char *key, ch
 static hl_status read_context_options(ox_session *session, const OrtSessionOptions *source,
                                       hl_error *err) {
     char enable[64] = "0", embed[64] = "0";
-    OX_TRY(read_entry(source, "ep.context_enable", enable, sizeof enable, err));
-    OX_TRY(read_entry(source, "ep.context_embed_mode", embed, sizeof embed, err));
+    FE_TRY(read_entry(source, "ep.context_enable", enable, sizeof enable, err));
+    FE_TRY(read_entry(source, "ep.context_embed_mode", embed, sizeof embed, err));
     session->saving = (ox_saving){strcmp(enable, "1") == 0, strcmp(embed, "1") == 0, 0};
     if (session->saving.is_on && !session->saving.embeds && strcmp(embed, "0") != 0)
-        return ox_error(err, HL_INVALID, "ep.context_embed_mode is '%s'; use 0 or 1", embed);
+        return fe_error(err, HL_INVALID, "ep.context_embed_mode is '%s'; use 0 or 1", embed);
     return read_entry(source, "ep.context_file_path", session->context_file_path,
                       sizeof session->context_file_path, err);
 }
 
 static hl_status start(ox_session *session, const OrtSessionOptions *source, hl_error *err) {
-    OX_TRY(hl_options_create(&session->options, err));
-    OX_TRY(hl_options_load(session->options, NULL, err));
-    OX_TRY(set_options(session->options, source, err));
-    OX_TRY(read_context_options(session, source, err));
+    FE_TRY(hl_options_create(&session->options, err));
+    FE_TRY(hl_options_load(session->options, NULL, err));
+    FE_TRY(set_options(session->options, source, err));
+    FE_TRY(read_context_options(session, source, err));
     if (session->observer.place_only)
         return hl_options_set(session->options, "route", hl_route_choose(session->options, NULL),
                               err);
-    OX_TRY(ox_dump_prepare(hl_options_get(session->options, "dump_dir"), err));
-    OX_TRY(hl_backend_create(session->options, &session->backend, err));
+    FE_TRY(ox_dump_prepare(hl_options_get(session->options, "dump_dir"), err));
+    FE_TRY(hl_backend_create(session->options, &session->backend, err));
     if (strcmp(hl_options_get(session->options, "qnn_graph"), "whole") != 0)
         hl_backend_log(session->backend, HL_LOG_WARNING,
                        "qnn_graph has no effect on an ONNX model, as it is for ggml; unset it");
@@ -158,7 +158,7 @@ hl_status ox_session_create(const OrtSessionOptions *options, const char *runtim
                             ox_session **out_session, hl_error *err) {
     ox_session *session = *out_session = calloc(1, sizeof *session);
     if (!session)
-        return ox_no_memory(err);
+        return fe_no_memory(err);
     session->base = (OrtEp){.ort_version_supported = ORT_API_VERSION,
                             .GetName = get_name,
                             .GetCapability = ox_get_capability,

@@ -1,28 +1,13 @@
 #include "frontends/onnxruntime/support.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 const OrtApi *ort;
-
-struct ox_block {
-    struct ox_block *next;
-    max_align_t data[];
-};
-
-void ox_error_set(hl_error *err, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-}
 
 hl_status ox_from_ort(OrtStatus *status, hl_error *err) {
     if (!status)
         return HL_OK;
-    ox_error_set(err, "%s", ort->GetErrorMessage(status));
+    fe_error_set(err, "%s", ort->GetErrorMessage(status));
     ort->ReleaseStatus(status);
     return HL_INVALID;
 }
@@ -46,30 +31,4 @@ static void release_no_state(OrtNodeComputeInfo *base, void *state) {}
 
 OrtNodeComputeInfo ox_stateless(ox_compute_fn *compute) {
     return (OrtNodeComputeInfo){ORT_API_VERSION, create_no_state, compute, release_no_state};
-}
-
-void *ox_arena_take(ox_arena *arena, size_t count, size_t item_bytes) {
-    size_t bytes;
-    if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > PTRDIFF_MAX / 2)
-        return NULL;
-    struct ox_block *block = calloc(1, sizeof *block + bytes);
-    if (!block)
-        return NULL;
-    block->next = arena->blocks;
-    arena->blocks = block;
-    return block->data;
-}
-
-char *ox_arena_text(ox_arena *arena, const char *text) {
-    const size_t bytes = strlen(text) + 1;
-    char *copy = ox_arena_take(arena, bytes, 1);
-    return copy ? memcpy(copy, text, bytes) : NULL;
-}
-
-void ox_arena_release(ox_arena *arena) {
-    while (arena->blocks) {
-        struct ox_block *block = arena->blocks;
-        arena->blocks = block->next;
-        free(block);
-    }
 }

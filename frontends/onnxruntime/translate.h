@@ -5,17 +5,17 @@
 #include "frontends/onnxruntime/ops/op.h"
 
 // `b` starts as zeros, and is to be released even on failure.
-hl_status ox_builder_start(ox_builder *b, hl_error *err);
-void ox_builder_release(ox_builder *b);
+hl_status ox_builder_start(fe_builder *b, hl_error *err);
+void ox_builder_release(fe_builder *b);
 
 // Makes room for the node's operands, all absent. The caller then sets `b->inputs`.
-bool ox_begin_node(ox_builder *b, const ox_node *node);
+bool ox_begin_node(fe_builder *b, const ox_node *node);
 // Sets `b->outputs`, which last until the next node begins.
-void ox_translate_node(ox_builder *b);
+void ox_translate_node(fe_builder *b);
 
 // These give a value of the model in the type that nodes hold it in.
-ox_tensor ox_initializer(ox_builder *b, const ox_value *value);
-ox_tensor ox_load(ox_builder *b, const ox_value *value, ox_tensor shape, hl_buffer *buffer,
+fe_tensor ox_initializer(fe_builder *b, const ox_value *value);
+fe_tensor ox_load(fe_builder *b, const ox_value *value, fe_tensor shape, hl_buffer *buffer,
                   uint64_t offset);
 
 #endif

@@ -10,10 +10,10 @@ static hl_status check_values(ox_value *const *values, int count, hl_error *reas
     for (int i = 0; i < count; i++) {
         const ox_value *value = values[i];
         if (value && value->element->instead)
-            return ox_error(reason, HL_UNSUPPORTED, "'%.200s' is %s, which the NPU lacks; use %s",
+            return fe_error(reason, HL_UNSUPPORTED, "'%.200s' is %s, which the NPU lacks; use %s",
                             value->name, value->element->name, value->element->instead);
         if (value && value->rank > HL_MAX_RANK)
-            return ox_error(reason, HL_UNSUPPORTED,
+            return fe_error(reason, HL_UNSUPPORTED,
                             "'%.200s' has %d axes, and the most is %d; merge some with Reshape",
                             value->name, value->rank, HL_MAX_RANK);
     }
@@ -33,7 +33,7 @@ static const char *why_missing(const char *op) {
          "it draws random numbers; make them an input of the model"},
     };
     const size_t length = strlen(op);
-    for (size_t i = 0; length > 0 && i < OX_COUNT(known); i++)
+    for (size_t i = 0; length > 0 && i < FE_COUNT(known); i++)
         for (const char *at = known[i].ops; (at = strstr(at + 1, op));)
             if (at[-1] == ' ' && at[length] == ' ')
                 return known[i].reason;
@@ -41,10 +41,10 @@ static const char *why_missing(const char *op) {
 }
 
 // Unknown sizes are taken as 1, which broadcasts to anything.
-static ox_tensor stand_in(ox_builder *b, const ox_value *value) {
+static fe_tensor stand_in(fe_builder *b, const ox_value *value) {
     if (value->tensor)
         return ox_initializer(b, value);
-    ox_tensor shape = {.rank = value->rank == OX_UNKNOWN ? GUESSED_RANK : value->rank};
+    fe_tensor shape = {.rank = value->rank == OX_UNKNOWN ? GUESSED_RANK : value->rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] =
             value->rank == OX_UNKNOWN || value->dims[axis] < 0 ? 1 : value->dims[axis];
@@ -62,19 +62,19 @@ static bool is_known_exactly(const ox_node *node) {
 }
 
 // A route may drop the work whose result goes nowhere.
-static void store_outputs(ox_builder *b, const ox_node *node) {
-    for (int i = 0; ox_ok(b) && i < node->output_count; i++) {
-        if (!node->outputs[i] || !ox_needs_value(b, &b->outputs[i]))
+static void store_outputs(fe_builder *b, const ox_node *node) {
+    for (int i = 0; fe_ok(b) && i < node->output_count; i++) {
+        if (!node->outputs[i] || !fe_needs_value(b, &b->outputs[i]))
             continue;
-        const hl_shape shape = ox_graph_shape(&b->outputs[i]);
+        const hl_shape shape = fe_graph_shape(&b->outputs[i]);
         const hl_memory memory = hl_dense_memory(NULL, 0, &shape);
         hl_graph_store(b->graph, &memory, b->outputs[i].value);
     }
 }
 
-static hl_status translate_alone(ox_builder *b, const ox_node *node, const hl_options *options,
+static hl_status translate_alone(fe_builder *b, const ox_node *node, const hl_options *options,
                                  hl_error *reason) {
-    OX_TRY(ox_builder_start(b, reason));
+    FE_TRY(ox_builder_start(b, reason));
     const bool begun = ox_begin_node(b, node);
     for (int i = 0; begun && i < node->input_count; i++)
         if (node->inputs[i])
@@ -82,15 +82,15 @@ static hl_status translate_alone(ox_builder *b, const ox_node *node, const hl_op
     ox_translate_node(b);
     store_outputs(b, node);
     *reason = b->error;
-    return ox_ok(b) ? hl_options_accept(options, b->graph, reason) : b->status;
+    return fe_ok(b) ? hl_options_accept(options, b->graph, reason) : b->status;
 }
 
 hl_status ox_try_node(const ox_node *node, const hl_options *options, hl_error *reason) {
     if (!node->op)
-        return ox_error(reason, HL_UNSUPPORTED, "%s", why_missing(node->op_name));
-    OX_TRY(check_values(node->inputs, node->input_count, reason));
-    OX_TRY(check_values(node->outputs, node->output_count, reason));
-    ox_builder b = {0};
+        return fe_error(reason, HL_UNSUPPORTED, "%s", why_missing(node->op_name));
+    FE_TRY(check_values(node->inputs, node->input_count, reason));
+    FE_TRY(check_values(node->outputs, node->output_count, reason));
+    fe_builder b = {0};
     const hl_status status = translate_alone(&b, node, options, reason);
     ox_builder_release(&b);
     // Where sizes were guessed, it means nothing that they do not fit together.

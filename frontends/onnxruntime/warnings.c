@@ -28,13 +28,13 @@ static const ox_value *integer_bias(const ox_node *node) {
     return is_op(node, OX_MICROSOFT "QGemm") ? input_of(node, 6) : NULL;
 }
 
-static bool find_clipped_bias(ox_builder *b, const ox_value *bias, hl_error *warning) {
-    const ox_ints steps = ox_read_ints(b, ox_initializer(b, bias));
+static bool find_clipped_bias(fe_builder *b, const ox_value *bias, hl_error *warning) {
+    const fe_ints steps = fe_read_ints(b, ox_initializer(b, bias));
     int clipped = 0;
     for (int i = 0; i < steps.count; i++) // A quantiser that works in floats stops 127 short.
         clipped += steps.items[i] >= INT32_MAX - 127 || steps.items[i] <= INT32_MIN + 127;
     if (clipped > 0)
-        ox_error_set(warning,
+        fe_error_set(warning,
                      "%d of the %d numbers of its bias '%.200s' were clipped to int32 by the "
                      "quantiser; quantise again with a wider scale for its weights",
                      clipped, steps.count, bias->name);
@@ -47,12 +47,12 @@ typedef struct part {
 } part;
 
 // A part of a Concat, with a scale of 0 unless it has 8 bits and one constant scale.
-static part read_part(ox_builder *b, const ox_node *node, int first_input) {
+static part read_part(fe_builder *b, const ox_node *node, int first_input) {
     const ox_value *integers = input_of(node, first_input),
                    *scale = input_of(node, first_input + 1);
     part p = {integers ? integers->name : "", 0};
     if (integers && integers->element->bits == 8 && scale && scale->tensor)
-        ox_is_number(b, ox_initializer(b, scale), &p.scale);
+        fe_is_number(b, ox_initializer(b, scale), &p.scale);
     const ox_value *floats =
         integers && ox_is_quantize(integers->producer) ? input_of(integers->producer, 0) : NULL;
     if (floats)
@@ -60,7 +60,7 @@ static part read_part(ox_builder *b, const ox_node *node, int first_input) {
     return p;
 }
 
-static bool find_clash(ox_builder *b, const ox_node *node, hl_error *warning) {
+static bool find_clash(fe_builder *b, const ox_node *node, hl_error *warning) {
     const bool plain = is_op(node, "Concat");
     part finest = {"", INFINITY}, coarsest = {"", 0};
     for (int i = plain ? 0 : 2; i < node->input_count; i += plain ? 1 : 3) {
@@ -73,7 +73,7 @@ static bool find_clash(ox_builder *b, const ox_node *node, hl_error *warning) {
     }
     if (coarsest.scale < (double)CLASHING_RATIO * finest.scale)
         return false;
-    ox_error_set(warning,
+    fe_error_set(warning,
                  "the scales of its 8-bit inputs clash: '%.200s' has %g and '%.200s' has %g, so a "
                  "scale for both leaves the second about %.2g steps; quantise the result to 16 "
                  "bits, or keep the two apart",
@@ -89,19 +89,19 @@ static bool joins_into_bytes(const ox_node *node) {
     return is_op(node, "Concat") && node->outputs[0] && node->outputs[0]->quantized_to_bytes;
 }
 
-static bool find_fractional_length(ox_builder *b, const ox_node *node, hl_error *warning) {
+static bool find_fractional_length(fe_builder *b, const ox_node *node, hl_error *warning) {
     const ox_attribute *mapping =
         ox_find_attribute(b, "coordinate_transformation_mode", ORT_OP_ATTR_STRING);
     const ox_value *x = input_of(node, 0), *given = input_of(node, 2);
     if (!mapping || strcmp(mapping->data, "align_corners") != 0 || !given || !given->tensor)
         return false;
-    const ox_floats scales = ox_read_floats(b, ox_initializer(b, given));
+    const fe_floats scales = fe_read_floats(b, ox_initializer(b, given));
     for (int i = 0; i < scales.count && x->rank > 0 && x->rank <= HL_MAX_RANK; i++) {
-        const int64_t size = x->dims[ox_axis(b, ox_at(ox_int_list(b, "axes"), i, i), x->rank)];
-        const float length = scales.items[i] * (float)ox_max(size, 1);
+        const int64_t size = x->dims[fe_axis(b, fe_at(ox_int_list(b, "axes"), i, i), x->rank)];
+        const float length = scales.items[i] * (float)fe_max(size, 1);
         if (length == floorf(length))
             continue;
-        ox_error_set(
+        fe_error_set(
             warning,
             "a scale of %g may give a length that is not whole. With align_corners, hexlift then "
             "follows ONNX's reference, and the CPU does not; give sizes instead",
@@ -111,7 +111,7 @@ static bool find_fractional_length(ox_builder *b, const ox_node *node, hl_error 
     return false;
 }
 
-static bool inspect(ox_builder *b, const ox_node *node, hl_error *warning) {
+static bool inspect(fe_builder *b, const ox_node *node, hl_error *warning) {
     const ox_value *bias = integer_bias(node);
     if (bias && bias->tensor && bias->element->held == HL_I32)
         return find_clipped_bias(b, bias, warning);
@@ -121,7 +121,7 @@ static bool inspect(ox_builder *b, const ox_node *node, hl_error *warning) {
 }
 
 bool ox_find_warning(const ox_node *node, hl_error *warning) {
-    ox_builder b = {.node = node};
+    fe_builder b = {.node = node};
     const bool found = ox_builder_start(&b, warning) == HL_OK && inspect(&b, node, warning);
     ox_builder_release(&b);
     return found;

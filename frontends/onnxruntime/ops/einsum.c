@@ -11,7 +11,7 @@ typedef uint64_t label_set;
 typedef struct term {
     int rank;
     int labels[HL_MAX_RANK];
-    ox_tensor tensor;
+    fe_tensor tensor;
 } term;
 
 static label_set only(int label) {
@@ -25,14 +25,14 @@ static label_set labels_of(const term *t) {
     return set;
 }
 
-static void append(ox_builder *b, term *t, int label) {
+static void append(fe_builder *b, term *t, int label) {
     if (t->rank == HL_MAX_RANK)
-        ox_decline(b, "it needs more than %d axes; split it into several", HL_MAX_RANK);
+        fe_decline(b, "it needs more than %d axes; split it into several", HL_MAX_RANK);
     else
         t->labels[t->rank++] = label;
 }
 
-static void append_all(ox_builder *b, term *t, label_set set) {
+static void append_all(fe_builder *b, term *t, label_set set) {
     for (int label = 0; label < LABELS; label++)
         if (set & only(label))
             append(b, t, label);
@@ -46,7 +46,7 @@ static int count_letters(const char *text) {
 }
 
 // Reads labels up to the next comma or arrow, and gives where it stopped.
-static const char *parse_term(ox_builder *b, const char *text, int dots, term *t) {
+static const char *parse_term(fe_builder *b, const char *text, int dots, term *t) {
     for (; *text && *text != ',' && *text != '-'; text++) {
         if (*text >= 'A' && *text <= 'Z') {
             append(b, t, FIRST_LETTER + *text - 'A');
@@ -57,7 +57,7 @@ static const char *parse_term(ox_builder *b, const char *text, int dots, term *t
                 append(b, t, FIRST_LETTER - dots);
             text += 2;
         } else if (*text != ' ') {
-            ox_invalid(b, "its equation holds something other than letters and dots");
+            fe_invalid(b, "its equation holds something other than letters and dots");
         }
     }
     return text;
@@ -72,34 +72,34 @@ static int axis_of(const term *t, int label) {
 
 // Gives t the labels of `wanted`, in that order. A label that t has twice is its diagonal, and one
 // that is not wanted is summed over.
-static term arranged(ox_builder *b, term t, term wanted) {
+static term arranged(fe_builder *b, term t, term wanted) {
     term all = wanted;
     append_all(b, &all, labels_of(&t) & ~labels_of(&wanted));
     int64_t dims[HL_MAX_RANK], strides[HL_MAX_RANK] = {0};
     int order[HL_MAX_RANK];
     for (int i = 0; i < all.rank; i++) {
         order[i] = axis_of(&t, all.labels[i]);
-        dims[i] = ox_dim(&t.tensor, order[i]);
-        ox_require(b, order[i] < t.rank, "its result has a label that no input has");
+        dims[i] = fe_dim(&t.tensor, order[i]);
+        fe_require(b, order[i] < t.rank, "its result has a label that no input has");
         for (int axis = order[i]; axis < t.rank; axis++) {
             if (t.labels[axis] != all.labels[i])
                 continue;
-            ox_require(b, ox_dim(&t.tensor, axis) == dims[i], "a diagonal's axes differ in size");
-            strides[i] += ox_product(&t.tensor, axis + 1, t.rank);
+            fe_require(b, fe_dim(&t.tensor, axis) == dims[i], "a diagonal's axes differ in size");
+            strides[i] += fe_product(&t.tensor, axis + 1, t.rank);
         }
     }
-    ox_tensor x = ox_shaped(b, t.tensor.type, all.rank, dims);
+    fe_tensor x = fe_shaped(b, t.tensor.type, all.rank, dims);
     if (all.rank == t.rank)
-        x = ox_transpose(b, t.tensor, all.rank, order);
-    else if (ox_needs_value(b, &x))
-        x = ox_finish(b, x,
+        x = fe_transpose(b, t.tensor, all.rank, order);
+    else if (fe_needs_value(b, &x))
+        x = fe_finish(b, x,
                       hl_graph_view(b->graph, t.tensor.value, (uint32_t)x.rank, dims, strides, 0));
-    const uint32_t summed = ox_axes_from(wanted.rank, all.rank);
-    wanted.tensor = ox_remove_axes(b, ox_reduce(b, HL_SUM, x, summed), summed);
+    const uint32_t summed = fe_axes_from(wanted.rank, all.rank);
+    wanted.tensor = fe_remove_axes(b, fe_reduce(b, HL_SUM, x, summed), summed);
     return wanted;
 }
 
-static term ordered(ox_builder *b, label_set first, label_set second, label_set third) {
+static term ordered(fe_builder *b, label_set first, label_set second, label_set third) {
     term t = {0};
     append_all(b, &t, first);
     append_all(b, &t, second);
@@ -108,18 +108,18 @@ static term ordered(ox_builder *b, label_set first, label_set second, label_set 
 }
 
 // Merges the axes after `batch` into rows and columns, once the columns have broadcast to `other`.
-static ox_tensor as_matrices(ox_builder *b, ox_tensor x, const ox_tensor *other, int batch,
+static fe_tensor as_matrices(fe_builder *b, fe_tensor x, const fe_tensor *other, int batch,
                              int inner) {
-    ox_tensor full = x;
+    fe_tensor full = x;
     for (int i = 1; i <= inner && i <= x.rank; i++)
         if (x.dims[x.rank - i] == 1)
-            full.dims[x.rank - i] = ox_dim(other, -i);
-    x = ox_merge_axes(b, ox_expand(b, x, full.rank, full.dims), x.rank - inner, x.rank);
-    return ox_merge_axes(b, x, batch, x.rank - 1);
+            full.dims[x.rank - i] = fe_dim(other, -i);
+    x = fe_merge_axes(b, fe_expand(b, x, full.rank, full.dims), x.rank - inner, x.rank);
+    return fe_merge_axes(b, x, batch, x.rank - 1);
 }
 
 // The product keeps the labels that are `needed` later.
-static term contracted(ox_builder *b, term x, term y, label_set needed) {
+static term contracted(fe_builder *b, term x, term y, label_set needed) {
     const label_set shared = labels_of(&x) & labels_of(&y);
     const label_set batch = shared & needed, inner = shared & ~needed;
     const label_set rows = labels_of(&x) & needed & ~shared;
@@ -127,34 +127,34 @@ static term contracted(ox_builder *b, term x, term y, label_set needed) {
     const int batch_axes = __builtin_popcountll(batch), inner_axes = __builtin_popcountll(inner);
     x = arranged(b, x, ordered(b, batch, rows, inner));
     y = arranged(b, y, ordered(b, batch, columns, inner));
-    const ox_tensor left = as_matrices(b, x.tensor, &y.tensor, batch_axes, inner_axes);
-    const ox_tensor right = as_matrices(b, y.tensor, &x.tensor, batch_axes, inner_axes);
-    const ox_tensor product = ox_dot(b, left, right);
+    const fe_tensor left = as_matrices(b, x.tensor, &y.tensor, batch_axes, inner_axes);
+    const fe_tensor right = as_matrices(b, y.tensor, &x.tensor, batch_axes, inner_axes);
+    const fe_tensor product = fe_dot(b, left, right);
     term z = ordered(b, batch, rows, columns);
     int64_t dims[HL_MAX_RANK];
     for (int axis = 0; axis < z.rank; axis++) {
         const term *source = rows & only(z.labels[axis]) ? &x : &y;
-        dims[axis] = axis < batch_axes ? ox_dim(&product, axis)
-                                       : ox_dim(&source->tensor, axis_of(source, z.labels[axis]));
+        dims[axis] = axis < batch_axes ? fe_dim(&product, axis)
+                                       : fe_dim(&source->tensor, axis_of(source, z.labels[axis]));
     }
-    z.tensor = ox_reshape(b, product, z.rank, dims);
+    z.tensor = fe_reshape(b, product, z.rank, dims);
     return z;
 }
 
-static ox_tensor einsum(ox_builder *b) {
+static fe_tensor einsum(fe_builder *b) {
     const ox_attribute *equation = ox_find_attribute(b, "equation", ORT_OP_ATTR_STRING);
     const int count = b->node->input_count;
-    term *terms = ox_scratch(b, count, sizeof *terms), result = {0};
-    label_set *later = ox_scratch(b, count, sizeof *later), seen = 0, repeated = 0;
+    term *terms = fe_scratch(b, count, sizeof *terms), result = {0};
+    label_set *later = fe_scratch(b, count, sizeof *later), seen = 0, repeated = 0;
     if (!equation || !terms || !later)
-        return ox_invalid(b, "it has no equation");
+        return fe_invalid(b, "it has no equation");
     const char *text = equation->data;
     for (int i = 0; i < count; i++) {
         terms[i].tensor = ox_input(b, i);
         text = parse_term(b, text, terms[i].tensor.rank - count_letters(text), &terms[i]);
         text += *text == ',';
         if (terms[i].rank != terms[i].tensor.rank)
-            return ox_invalid(b, "its equation does not fit the rank of input %d", i);
+            return fe_invalid(b, "its equation does not fit the rank of input %d", i);
         for (int axis = 0; axis < terms[i].rank; axis++) {
             repeated |= seen & only(terms[i].labels[axis]);
             seen |= only(terms[i].labels[axis]);

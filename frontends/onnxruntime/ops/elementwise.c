@@ -3,150 +3,145 @@
 
 #include "frontends/onnxruntime/ops/op.h"
 
-static ox_tensor unary(ox_builder *b) {
-    return ox_unary(b, (hl_unary)b->node->op->kind, ox_input(b, 0));
+static fe_tensor unary(fe_builder *b) {
+    return fe_unary(b, (hl_unary)b->node->op->kind, ox_input(b, 0));
 }
 
 // Joins any number of inputs.
-static ox_tensor binary(ox_builder *b) {
+static fe_tensor binary(fe_builder *b) {
     if (ox_int(b, "broadcast", 0) && ox_find_attribute(b, "axis", ORT_OP_ATTR_INT))
-        return ox_decline(b, "it broadcasts along an axis, as before opset 7; use a later opset");
-    ox_tensor y = ox_input(b, 0);
+        return fe_decline(b, "it broadcasts along an axis, as before opset 7; use a later opset");
+    fe_tensor y = ox_input(b, 0);
     for (int i = 1; i < b->node->input_count; i++)
-        y = ox_binary(b, (hl_binary)b->node->op->kind, y, ox_input(b, i));
+        y = fe_binary(b, (hl_binary)b->node->op->kind, y, ox_input(b, i));
     return y;
 }
 
-static ox_tensor swapped(ox_builder *b) {
-    return ox_binary(b, (hl_binary)b->node->op->kind, ox_input(b, 1), ox_input(b, 0));
+static fe_tensor swapped(fe_builder *b) {
+    return fe_binary(b, (hl_binary)b->node->op->kind, ox_input(b, 1), ox_input(b, 0));
 }
 
-static ox_tensor mean(ox_builder *b) {
-    return ox_with(b, HL_DIV, binary(b), b->node->input_count);
+static fe_tensor mean(fe_builder *b) {
+    return fe_with(b, HL_DIV, binary(b), b->node->input_count);
 }
 
-static ox_tensor power(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), exponent = ox_input(b, 1);
+static fe_tensor power(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), exponent = ox_input(b, 1);
     double number = NAN;
     if (exponent.rank <= x.rank)
-        ox_is_number(b, exponent, &number);
+        fe_is_number(b, exponent, &number);
     if (number == 2 || number == 3)
-        return ox_mul(b, number == 2 ? x : ox_mul(b, x, x), x);
+        return fe_mul(b, number == 2 ? x : fe_mul(b, x, x), x);
     if (number == 0.5)
-        return ox_unary(b, HL_SQRT, x);
+        return fe_unary(b, HL_SQRT, x);
     if (x.type == HL_F32 || exponent.type != HL_F32)
-        return ox_binary(b, HL_POW, x, ox_cast(b, exponent, x.type));
+        return fe_binary(b, HL_POW, x, fe_cast(b, exponent, x.type));
     // The result is cut to an integer, so a whole power must not come out a little short.
-    const ox_tensor whole = ox_binary(b, HL_EQUAL, exponent, ox_unary(b, HL_FLOOR, exponent));
-    const ox_tensor exact = ox_binary(b, HL_POW, x, ox_cast(b, exponent, x.type));
-    const ox_tensor rough = ox_binary(b, HL_POW, ox_cast(b, x, HL_F32), exponent);
-    return ox_select(b, whole, exact, ox_cast(b, ox_scale(b, rough, 1 + 0x1p-21), x.type));
+    const fe_tensor whole = fe_binary(b, HL_EQUAL, exponent, fe_unary(b, HL_FLOOR, exponent));
+    const fe_tensor exact = fe_binary(b, HL_POW, x, fe_cast(b, exponent, x.type));
+    const fe_tensor rough = fe_binary(b, HL_POW, fe_cast(b, x, HL_F32), exponent);
+    return fe_select(b, whole, exact, fe_cast(b, fe_scale(b, rough, 1 + 0x1p-21), x.type));
 }
 
-static ox_tensor modulo(ox_builder *b) {
-    const ox_tensor divisor = ox_input(b, 1);
-    const ox_tensor rest = ox_binary(b, HL_REMAINDER, ox_input(b, 0), divisor);
-    if (ox_int(b, "fmod", 0) || rest.type == HL_U8 || rest.type == HL_U16)
-        return rest;
-    const ox_tensor positive = ox_from(b, HL_LESS, 0, rest),
-                    negative = ox_with(b, HL_LESS, rest, 0);
-    const ox_tensor wrong_sign = ox_select(b, ox_with(b, HL_LESS, divisor, 0), positive, negative);
-    return ox_select(b, wrong_sign, ox_add(b, rest, divisor), rest);
+static fe_tensor modulo(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), divisor = ox_input(b, 1);
+    return ox_int(b, "fmod", 0) ? fe_binary(b, HL_REMAINDER, x, divisor)
+                                : fe_floor_remainder(b, x, divisor);
 }
 
-static ox_tensor shift(ox_builder *b) {
+static fe_tensor shift(fe_builder *b) {
     const hl_binary kind = ox_choice(b, "direction", "LEFT|RIGHT") ? HL_SHIFT_RIGHT : HL_SHIFT_LEFT;
-    return ox_binary(b, kind, ox_input(b, 0), ox_input(b, 1));
+    return fe_binary(b, kind, ox_input(b, 0), ox_input(b, 1));
 }
 
-static ox_tensor logical_not(ox_builder *b) {
-    return ox_not(b, ox_input(b, 0));
+static fe_tensor logical_not(fe_builder *b) {
+    return fe_not(b, ox_input(b, 0));
 }
 
-static ox_tensor bitwise_not(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0);
-    return ox_binary(b, HL_XOR, x, ox_cast(b, ox_scalar(b, HL_I32, -1), x.type));
+static fe_tensor bitwise_not(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0);
+    return fe_binary(b, HL_XOR, x, fe_cast(b, fe_scalar(b, HL_I32, -1), x.type));
 }
 
-static ox_tensor where(ox_builder *b) {
-    return ox_select(b, ox_input(b, 0), ox_input(b, 1), ox_input(b, 2));
+static fe_tensor where(fe_builder *b) {
+    return fe_select(b, ox_input(b, 0), ox_input(b, 1), ox_input(b, 2));
 }
 
-static ox_tensor is_nan(ox_builder *b) {
-    return ox_not(b, ox_binary(b, HL_EQUAL, ox_input(b, 0), ox_input(b, 0)));
+static fe_tensor is_nan(fe_builder *b) {
+    return fe_not(b, fe_binary(b, HL_EQUAL, ox_input(b, 0), ox_input(b, 0)));
 }
 
 // Nothing equals a NaN, so that stands for an infinity that is not looked for.
-static ox_tensor is_infinite(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0);
-    const ox_tensor high =
-        ox_with(b, HL_EQUAL, x, ox_int(b, "detect_positive", 1) ? INFINITY : NAN);
-    const ox_tensor low =
-        ox_with(b, HL_EQUAL, x, ox_int(b, "detect_negative", 1) ? -INFINITY : NAN);
-    return ox_binary(b, HL_OR, high, low);
+static fe_tensor is_infinite(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0);
+    const fe_tensor high =
+        fe_with(b, HL_EQUAL, x, ox_int(b, "detect_positive", 1) ? INFINITY : NAN);
+    const fe_tensor low =
+        fe_with(b, HL_EQUAL, x, ox_int(b, "detect_negative", 1) ? -INFINITY : NAN);
+    return fe_binary(b, HL_OR, high, low);
 }
 
-static ox_tensor cast(ox_builder *b) {
+static fe_tensor cast(fe_builder *b) {
     const ox_element *to = ox_output_element(b, 0);
     if (to->bits == 4)
-        return ox_decline(b, "it casts to 4 bits; use QuantizeLinear");
-    const ox_tensor x = ox_input(b, 0);
-    return to->is_bool ? ox_not(b, ox_not(b, x)) : ox_cast(b, x, to->stored);
+        return fe_decline(b, "it casts to 4 bits; use QuantizeLinear");
+    const fe_tensor x = ox_input(b, 0);
+    return to->is_bool ? fe_not(b, fe_not(b, x)) : fe_cast(b, x, to->stored);
 }
 
-static ox_tensor reciprocal(ox_builder *b) {
-    return ox_from(b, HL_DIV, 1, ox_input(b, 0));
+static fe_tensor reciprocal(fe_builder *b) {
+    return fe_from(b, HL_DIV, 1, ox_input(b, 0));
 }
 
-static ox_tensor tangent(ox_builder *b) {
-    const ox_tensor sine = ox_unary(b, HL_SIN, ox_input(b, 0));
-    return ox_binary(b, HL_DIV, sine, ox_unary(b, HL_COS, ox_input(b, 0)));
+static fe_tensor tangent(fe_builder *b) {
+    const fe_tensor sine = fe_unary(b, HL_SIN, ox_input(b, 0));
+    return fe_binary(b, HL_DIV, sine, fe_unary(b, HL_COS, ox_input(b, 0)));
 }
 
-static ox_tensor arc_sine(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), below = ox_from(b, HL_SUB, 1, x);
-    const ox_tensor cosine = ox_unary(b, HL_SQRT, ox_mul(b, below, ox_with(b, HL_ADD, x, 1)));
-    return ox_unary(b, HL_ATAN, ox_binary(b, HL_DIV, x, cosine));
+static fe_tensor arc_sine(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), below = fe_from(b, HL_SUB, 1, x);
+    const fe_tensor cosine = fe_unary(b, HL_SQRT, fe_mul(b, below, fe_with(b, HL_ADD, x, 1)));
+    return fe_unary(b, HL_ATAN, fe_binary(b, HL_DIV, x, cosine));
 }
 
-static ox_tensor arc_cosine(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), below = ox_from(b, HL_SUB, 1, x);
-    const ox_tensor ratio = ox_binary(b, HL_DIV, below, ox_with(b, HL_ADD, x, 1));
-    return ox_scale(b, ox_unary(b, HL_ATAN, ox_unary(b, HL_SQRT, ratio)), 2);
+static fe_tensor arc_cosine(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), below = fe_from(b, HL_SUB, 1, x);
+    const fe_tensor ratio = fe_binary(b, HL_DIV, below, fe_with(b, HL_ADD, x, 1));
+    return fe_scale(b, fe_unary(b, HL_ATAN, fe_unary(b, HL_SQRT, ratio)), 2);
 }
 
 // (f(x) - f(-x)) / 2, which is sinh for expm1, and atanh for log1p.
-static ox_tensor odd_part(ox_builder *b) {
+static fe_tensor odd_part(fe_builder *b) {
     const hl_unary f = (hl_unary)b->node->op->kind;
-    const ox_tensor x = ox_input(b, 0), rising = ox_unary(b, f, x);
-    return ox_scale(b, ox_sub(b, rising, ox_unary(b, f, ox_unary(b, HL_NEG, x))), 0.5);
+    const fe_tensor x = ox_input(b, 0), rising = fe_unary(b, f, x);
+    return fe_scale(b, fe_sub(b, rising, fe_unary(b, f, fe_unary(b, HL_NEG, x))), 0.5);
 }
 
-static ox_tensor hyperbolic_cosine(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), rising = ox_unary(b, HL_EXP, x);
-    return ox_scale(b, ox_add(b, rising, ox_unary(b, HL_EXP, ox_unary(b, HL_NEG, x))), 0.5);
+static fe_tensor hyperbolic_cosine(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), rising = fe_unary(b, HL_EXP, x);
+    return fe_scale(b, fe_add(b, rising, fe_unary(b, HL_EXP, fe_unary(b, HL_NEG, x))), 0.5);
 }
 
 // The inverses are log(2x) +- 1 / (4x^2) to float precision before x * x overflows even FP16.
-static ox_tensor or_log_of_twice(ox_builder *b, ox_tensor x, hl_binary sign, ox_tensor y) {
-    const ox_tensor large = ox_from(b, HL_LESS, 128, x), small = ox_from(b, HL_DIV, 0.5, x);
-    const ox_tensor rest = ox_from(b, sign, M_LN2, ox_mul(b, small, small));
-    return ox_select(b, large, ox_add(b, ox_unary(b, HL_LOG, x), rest), y);
+static fe_tensor or_log_of_twice(fe_builder *b, fe_tensor x, hl_binary sign, fe_tensor y) {
+    const fe_tensor large = fe_from(b, HL_LESS, 128, x), small = fe_from(b, HL_DIV, 0.5, x);
+    const fe_tensor rest = fe_from(b, sign, M_LN2, fe_mul(b, small, small));
+    return fe_select(b, large, fe_add(b, fe_unary(b, HL_LOG, x), rest), y);
 }
 
-static ox_tensor area_sine(ox_builder *b) {
-    const ox_tensor x = ox_unary(b, HL_ABS, ox_input(b, 0)), square = ox_mul(b, x, x);
-    const ox_tensor root = ox_unary(b, HL_SQRT, ox_with(b, HL_ADD, square, 1));
-    const ox_tensor root_less_one = ox_binary(b, HL_DIV, square, ox_with(b, HL_ADD, root, 1));
-    const ox_tensor y =
-        or_log_of_twice(b, x, HL_ADD, ox_unary(b, HL_LOG1P, ox_add(b, x, root_less_one)));
-    return ox_mul(b, y, ox_unary(b, HL_SIGN, ox_input(b, 0)));
+static fe_tensor area_sine(fe_builder *b) {
+    const fe_tensor x = fe_unary(b, HL_ABS, ox_input(b, 0)), square = fe_mul(b, x, x);
+    const fe_tensor root = fe_unary(b, HL_SQRT, fe_with(b, HL_ADD, square, 1));
+    const fe_tensor root_less_one = fe_binary(b, HL_DIV, square, fe_with(b, HL_ADD, root, 1));
+    const fe_tensor y =
+        or_log_of_twice(b, x, HL_ADD, fe_unary(b, HL_LOG1P, fe_add(b, x, root_less_one)));
+    return fe_mul(b, y, fe_unary(b, HL_SIGN, ox_input(b, 0)));
 }
 
-static ox_tensor area_cosine(ox_builder *b) {
-    const ox_tensor x = ox_input(b, 0), above = ox_with(b, HL_SUB, x, 1);
-    const ox_tensor root = ox_unary(b, HL_SQRT, ox_mul(b, above, ox_with(b, HL_ADD, x, 1)));
-    return or_log_of_twice(b, x, HL_SUB, ox_unary(b, HL_LOG1P, ox_add(b, above, root)));
+static fe_tensor area_cosine(fe_builder *b) {
+    const fe_tensor x = ox_input(b, 0), above = fe_with(b, HL_SUB, x, 1);
+    const fe_tensor root = fe_unary(b, HL_SQRT, fe_mul(b, above, fe_with(b, HL_ADD, x, 1)));
+    return or_log_of_twice(b, x, HL_SUB, fe_unary(b, HL_LOG1P, fe_add(b, above, root)));
 }
 
 const ox_op ox_elementwise_ops[] = {

@@ -10,15 +10,15 @@ static const ox_op *const table[] = {
 };
 
 const ox_op *ox_find_op(const char *name) {
-    for (size_t part = 0; part < OX_COUNT(table); part++)
+    for (size_t part = 0; part < FE_COUNT(table); part++)
         for (const ox_op *op = table[part]; op->name; op++)
             if (strcmp(op->name, name) == 0)
                 return op;
     return NULL;
 }
 
-ox_tensor ox_input(const ox_builder *b, int index) {
-    return index < b->node->input_count ? b->inputs[index] : OX_ABSENT;
+fe_tensor ox_input(const fe_builder *b, int index) {
+    return index < b->node->input_count ? b->inputs[index] : FE_ABSENT;
 }
 
 static const ox_element *element_at(ox_value *const *values, int count, int index) {
@@ -26,25 +26,25 @@ static const ox_element *element_at(ox_value *const *values, int count, int inde
                                           : ox_element_of(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
 }
 
-const ox_element *ox_input_element(const ox_builder *b, int index) {
+const ox_element *ox_input_element(const fe_builder *b, int index) {
     return element_at(b->node->inputs, b->node->input_count, index);
 }
 
-const ox_element *ox_output_element(const ox_builder *b, int index) {
+const ox_element *ox_output_element(const fe_builder *b, int index) {
     return element_at(b->node->outputs, b->node->output_count, index);
 }
 
-bool ox_wants_output(const ox_builder *b, int index) {
+bool ox_wants_output(const fe_builder *b, int index) {
     return index < b->node->output_count && b->node->outputs[index];
 }
 
-void ox_set_output(ox_builder *b, int index, ox_tensor y) {
+void ox_set_output(fe_builder *b, int index, fe_tensor y) {
     // What has a scale keeps its type, as it is still floats if its quantisation is left out.
     if (ox_wants_output(b, index))
-        b->outputs[index] = y.scale != 0 ? y : ox_cast(b, y, ox_output_element(b, index)->held);
+        b->outputs[index] = y.scale != 0 ? y : fe_cast(b, y, ox_output_element(b, index)->held);
 }
 
-const ox_attribute *ox_find_attribute(const ox_builder *b, const char *name, OrtOpAttrType type) {
+const ox_attribute *ox_find_attribute(const fe_builder *b, const char *name, OrtOpAttrType type) {
     for (size_t i = 0; i < b->node->attribute_count; i++) {
         const ox_attribute *attribute = &b->node->attributes[i];
         if (attribute->type == type && attribute->data && strcmp(attribute->name, name) == 0)
@@ -53,27 +53,27 @@ const ox_attribute *ox_find_attribute(const ox_builder *b, const char *name, Ort
     return NULL;
 }
 
-int64_t ox_int(const ox_builder *b, const char *name, int64_t otherwise) {
+int64_t ox_int(const fe_builder *b, const char *name, int64_t otherwise) {
     const ox_attribute *found = ox_find_attribute(b, name, ORT_OP_ATTR_INT);
     return found ? *(const int64_t *)found->data : otherwise;
 }
 
-float ox_float(const ox_builder *b, const char *name, float otherwise) {
+float ox_float(const fe_builder *b, const char *name, float otherwise) {
     const ox_attribute *found = ox_find_attribute(b, name, ORT_OP_ATTR_FLOAT);
     return found ? *(const float *)found->data : otherwise;
 }
 
-ox_ints ox_int_list(const ox_builder *b, const char *name) {
+fe_ints ox_int_list(const fe_builder *b, const char *name) {
     const ox_attribute *found = ox_find_attribute(b, name, ORT_OP_ATTR_INTS);
-    return found ? (ox_ints){(int)(found->bytes / sizeof(int64_t)), found->data} : (ox_ints){0};
+    return found ? (fe_ints){(int)(found->bytes / sizeof(int64_t)), found->data} : (fe_ints){0};
 }
 
-ox_floats ox_float_list(const ox_builder *b, const char *name) {
+fe_floats ox_float_list(const fe_builder *b, const char *name) {
     const ox_attribute *found = ox_find_attribute(b, name, ORT_OP_ATTR_FLOATS);
-    return found ? (ox_floats){(int)(found->bytes / sizeof(float)), found->data} : (ox_floats){0};
+    return found ? (fe_floats){(int)(found->bytes / sizeof(float)), found->data} : (fe_floats){0};
 }
 
-int ox_choice(ox_builder *b, const char *name, const char *choices) {
+int ox_choice(fe_builder *b, const char *name, const char *choices) {
     const ox_attribute *found = ox_find_attribute(b, name, ORT_OP_ATTR_STRING);
     const char *text = found ? found->data : "";
     if (!*text)
@@ -85,22 +85,15 @@ int ox_choice(ox_builder *b, const char *name, const char *choices) {
             return position;
         choice += length + (choice[length] == '|');
     }
-    ox_decline(b, "its %s is '%.64s'; use one of %s", name, text, choices);
+    fe_decline(b, "its %s is '%.64s'; use one of %s", name, text, choices);
     return 0;
 }
 
-int ox_axis_attribute(ox_builder *b, int64_t otherwise, int rank) {
-    return ox_axis(b, ox_int(b, "axis", otherwise), rank);
+int ox_axis_attribute(fe_builder *b, int64_t otherwise, int rank) {
+    return fe_axis(b, ox_int(b, "axis", otherwise), rank);
 }
 
-ox_ints ox_argument(ox_builder *b, const char *name, int index) {
-    const ox_tensor input = ox_input(b, index);
-    return input.present ? ox_read_ints(b, input) : ox_int_list(b, name);
-}
-
-uint32_t ox_axis_set(ox_builder *b, ox_ints axes, int rank) {
-    uint32_t set = 0;
-    for (int i = 0; i < axes.count; i++)
-        set |= 1U << ox_axis(b, axes.items[i], rank);
-    return set;
+fe_ints ox_argument(fe_builder *b, const char *name, int index) {
+    const fe_tensor input = ox_input(b, index);
+    return input.present ? fe_read_ints(b, input) : ox_int_list(b, name);
 }

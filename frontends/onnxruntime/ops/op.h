@@ -2,7 +2,8 @@
 #ifndef HL_ONNXRUNTIME_OPS_OP_H
 #define HL_ONNXRUNTIME_OPS_OP_H
 
-#include "frontends/onnxruntime/tensor.h"
+#include "frontends/common/tensor.h"
+#include "frontends/onnxruntime/model.h"
 
 #define OX_MICROSOFT "com.microsoft."
 #define OX_INPUT(index) (1U << (index))
@@ -10,7 +11,7 @@
 typedef struct ox_op {
     const char *name;
     // Gives the first output, and sets any others with ox_set_output.
-    ox_tensor (*translate)(ox_builder *b);
+    fe_tensor (*translate)(fe_builder *b);
     int kind;           // Tells apart the ops that share a translation.
     uint32_t arguments; // The inputs whose values decide shapes, so the host must know them.
     uint32_t unread;    // The inputs of which only the type and shape matter.
@@ -34,43 +35,41 @@ bool ox_is_dequantize(const ox_node *node);
 
 // --- The node's operands. An input that is left out is absent. ---
 
-ox_tensor ox_input(const ox_builder *b, int index);
-const ox_element *ox_input_element(const ox_builder *b, int index);
-const ox_element *ox_output_element(const ox_builder *b, int index);
-bool ox_wants_output(const ox_builder *b, int index);
+fe_tensor ox_input(const fe_builder *b, int index);
+const ox_element *ox_input_element(const fe_builder *b, int index);
+const ox_element *ox_output_element(const fe_builder *b, int index);
+bool ox_wants_output(const fe_builder *b, int index);
 // Converts y to the output's type. Does nothing if the output is left out.
-void ox_set_output(ox_builder *b, int index, ox_tensor y);
+void ox_set_output(fe_builder *b, int index, fe_tensor y);
 
 // --- Its attributes ---
 
-const ox_attribute *ox_find_attribute(const ox_builder *b, const char *name, OrtOpAttrType type);
-int64_t ox_int(const ox_builder *b, const char *name, int64_t otherwise);
-float ox_float(const ox_builder *b, const char *name, float otherwise);
-ox_ints ox_int_list(const ox_builder *b, const char *name);
-ox_floats ox_float_list(const ox_builder *b, const char *name);
+const ox_attribute *ox_find_attribute(const fe_builder *b, const char *name, OrtOpAttrType type);
+int64_t ox_int(const fe_builder *b, const char *name, int64_t otherwise);
+float ox_float(const fe_builder *b, const char *name, float otherwise);
+fe_ints ox_int_list(const fe_builder *b, const char *name);
+fe_floats ox_float_list(const fe_builder *b, const char *name);
 // The position of its text among `choices`, which have "|" between them, or 0 if it is not set.
 // Any other text declines the node.
-int ox_choice(ox_builder *b, const char *name, const char *choices);
+int ox_choice(fe_builder *b, const char *name, const char *choices);
 // The attribute "axis", counted from the start.
-int ox_axis_attribute(ox_builder *b, int64_t otherwise, int rank);
+int ox_axis_attribute(fe_builder *b, int64_t otherwise, int rank);
 // A list that was an attribute in early opsets, and is now an input.
-ox_ints ox_argument(ox_builder *b, const char *name, int index);
-// One bit for each axis of the list.
-uint32_t ox_axis_set(ox_builder *b, ox_ints axes, int rank);
+fe_ints ox_argument(fe_builder *b, const char *name, int index);
 
 // --- Translations that quantised and fused ops share with the plain ones. ---
 
-ox_tensor ox_leaky_relu(ox_builder *b, ox_tensor x, ox_tensor slope);
-ox_tensor ox_gemm(ox_builder *b, ox_tensor x, ox_tensor w, ox_tensor bias, float beta);
+fe_tensor ox_leaky_relu(fe_builder *b, fe_tensor x, fe_tensor slope);
+fe_tensor ox_gemm(fe_builder *b, fe_tensor x, fe_tensor w, fe_tensor bias, float beta);
 // These two take channels first, and the node's attributes.
-ox_tensor ox_conv(ox_builder *b, ox_tensor x, ox_tensor w, ox_tensor bias);
-ox_tensor ox_average_pool(ox_builder *b, ox_tensor x);
+fe_tensor ox_conv(fe_builder *b, fe_tensor x, fe_tensor w, fe_tensor bias);
+fe_tensor ox_average_pool(fe_builder *b, fe_tensor x);
 // Over `axis` alone, or as before opset 13, over all axes from it on.
-ox_tensor ox_softmax_of_opset(ox_builder *b, ox_tensor x, int64_t opset);
+fe_tensor ox_softmax_of_opset(fe_builder *b, fe_tensor x, int64_t opset);
 
 // A scale or zero point has one element, or broadcasts to x. The zero point may be absent.
-ox_tensor ox_quantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero,
+fe_tensor ox_quantize(fe_builder *b, fe_tensor x, fe_tensor scale, fe_tensor zero,
                       const ox_element *to);
-ox_tensor ox_dequantize(ox_builder *b, ox_tensor x, ox_tensor scale, ox_tensor zero);
+fe_tensor ox_dequantize(fe_builder *b, fe_tensor x, fe_tensor scale, fe_tensor zero);
 
 #endif

@@ -15,31 +15,31 @@ typedef struct ox_window {
 } ox_window;
 
 // Reads the attributes as they stand, for a filter of `sizes` on an image of `inputs`.
-ox_window ox_window_read(ox_builder *b, ox_ints inputs, ox_ints sizes);
+ox_window ox_window_read(fe_builder *b, fe_ints inputs, fe_ints sizes);
 // The same, and then works out the padding and the outputs.
-ox_window ox_window_fit(ox_builder *b, ox_ints inputs, ox_ints sizes);
+ox_window ox_window_fit(fe_builder *b, fe_ints inputs, fe_ints sizes);
 
 // How far a filter reaches along an axis.
 int64_t ox_window_span(const ox_window *window, int axis);
 // A result with channels last, as yet with no value.
-ox_tensor ox_window_result(ox_builder *b, const ox_window *window, hl_type type, int64_t batch,
+fe_tensor ox_window_result(fe_builder *b, const ox_window *window, hl_type type, int64_t batch,
                            int64_t channels);
 
 // The sizes of a tensor's spatial axes, with channels first. They point into x.
-static inline ox_ints ox_spatial(const ox_tensor *x) {
-    return (ox_ints){x->rank > 2 ? x->rank - 2 : 0, x->dims + 2};
+static inline fe_ints ox_spatial(const fe_tensor *x) {
+    return (fe_ints){x->rank > 2 ? x->rank - 2 : 0, x->dims + 2};
 }
 
-static inline ox_tensor ox_channels_last(ox_builder *b, ox_tensor x) {
-    return ox_move_axis(b, x, 1, -1);
+static inline fe_tensor ox_channels_last(fe_builder *b, fe_tensor x) {
+    return fe_move_axis(b, x, 1, -1);
 }
 
-static inline ox_tensor ox_channels_first(ox_builder *b, ox_tensor x) {
-    return ox_move_axis(b, x, -1, 1);
+static inline fe_tensor ox_channels_first(fe_builder *b, fe_tensor x) {
+    return fe_move_axis(b, x, -1, 1);
 }
 
 // Both have channels last.
-ox_tensor ox_convolve(ox_builder *b, ox_tensor x, ox_tensor w, ox_tensor bias,
+fe_tensor ox_convolve(fe_builder *b, fe_tensor x, fe_tensor w, fe_tensor bias,
                       const ox_window *window, int64_t groups);
 
 #endif

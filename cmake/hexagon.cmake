@@ -14,7 +14,8 @@ endif()
 set(HEXLIFT_HEXAGON_FLAGS --target=hexagon -std=gnu11 -O2 -G0 -ffreestanding
     -fvisibility=hidden -fno-math-errno -fno-stack-protector -fno-strict-aliasing -ffp-contract=off
     -fno-unroll-loops
-    -mllvm -enable-pipeliner=false -mllvm -hexagon-vector-combine=false ${HEXLIFT_WARNINGS} -I${PROJECT_SOURCE_DIR})
+    -mllvm -enable-pipeliner=false -mllvm -hexagon-vector-combine=false ${HEXLIFT_WARNINGS}
+    -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include)
 
 # hexagon_compile(OBJECTS_VARIABLE SOURCES file... FLAGS flag... [DEPENDS file...] [FOLDER dir])
 # appends to the list of objects.

@@ -30,4 +30,4 @@ say "clang-tidy"
 c_files dsp/loops | each "$tidy" --quiet {} -- -ffreestanding -std=c11 # It runs where the build does.
 c_files dsp emulator/loader -not -path 'dsp/loops/*' |
     each "$tidy" --quiet --checks=-performance-no-int-to-ptr {} -- --target=hexagon -mv68 -mhvx \
-        -mhvx-length=128b -ffreestanding -std=gnu11 -I. -isystem build/dsp
+        -mhvx-length=128b -ffreestanding -std=gnu11 -I. -Iinclude -isystem build/dsp

@@ -91,18 +91,18 @@ HL_INLINE hl_vec greater(hl_vec a, hl_vec b) {
     return pick(a, b, Q6_Q_vcmp_gt_VwVw(hl_f32_ordered(a), hl_f32_ordered(b)));
 }
 
-#define BINARY_KERNEL(name, function, ways)                                                  \
-    void name(float *y, const float *a, bool a_repeats, const float *b, bool b_repeats,      \
-              size_t count) {                                                                \
-        hl_vec repeated[2];                                                                  \
-        if (a_repeats || b_repeats) {                                                        \
-            repeated[0] = hl_splat(hl_f32_bits(*a));                                         \
-            repeated[1] = hl_splat(hl_f32_bits(*b));                                         \
-        }                                                                                    \
-        const binary_inputs inputs = {function, a_repeats ? (const float *)&repeated[0] : a, \
-                                      b_repeats ? (const float *)&repeated[1] : b,           \
-                                      a_repeats ? 0 : SIZE_MAX, b_repeats ? 0 : SIZE_MAX};   \
-        hl_map(y, count, binary_lanes, &inputs, ways);                                       \
+#define BINARY_KERNEL(name, function, ways)                                                    \
+    static void name(float *y, const float *a, bool a_repeats, const float *b, bool b_repeats, \
+                     size_t count) {                                                           \
+        hl_vec repeated[2];                                                                    \
+        if (a_repeats || b_repeats) {                                                          \
+            repeated[0] = hl_splat(hl_f32_bits(*a));                                           \
+            repeated[1] = hl_splat(hl_f32_bits(*b));                                           \
+        }                                                                                      \
+        const binary_inputs inputs = {function, a_repeats ? (const float *)&repeated[0] : a,   \
+                                      b_repeats ? (const float *)&repeated[1] : b,             \
+                                      a_repeats ? 0 : SIZE_MAX, b_repeats ? 0 : SIZE_MAX};     \
+        hl_map(y, count, binary_lanes, &inputs, ways);                                         \
     }
 
 BINARY_KERNEL(hl_add_f32_hvx, hl_f32_add, 2)
@@ -110,8 +110,15 @@ BINARY_KERNEL(hl_sub_f32_hvx, hl_f32_sub, 2)
 BINARY_KERNEL(hl_mul_f32_hvx, hl_f32_mul, 4)
 BINARY_KERNEL(hl_div_f32_hvx, hl_f32_div, 4)
 BINARY_KERNEL(hl_swiglu_f32_hvx, swiglu, 4)
+// These are exact, and keep a NaN.
 BINARY_KERNEL(hl_min_f32_hvx, lesser, 4)
 BINARY_KERNEL(hl_max_f32_hvx, greater, 4)
+
+hl_binary_fn *const hl_binary_kernels[HL_WIRE_KIND_LIMIT] = {
+    [HL_ADD] = hl_add_f32_hvx, [HL_SUB] = hl_sub_f32_hvx,       [HL_MUL] = hl_mul_f32_hvx,
+    [HL_DIV] = hl_div_f32_hvx, [HL_SWIGLU] = hl_swiglu_f32_hvx, [HL_MIN] = hl_min_f32_hvx,
+    [HL_MAX] = hl_max_f32_hvx,
+};
 
 typedef struct clamp_inputs {
     const float *x;

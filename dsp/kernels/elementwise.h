@@ -5,20 +5,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "wire/kinds.h"
+
 typedef void hl_unary_fn(float *y, const float *x, size_t count);
+
+// By kind, and NULL where there is none.
+extern hl_unary_fn *const hl_unary_kernels[HL_WIRE_KIND_LIMIT];
 
 hl_unary_fn hl_silu_f32_hvx; // The relative error is below 2e-6.
 // The absolute error is below 1e-7 + 1e-9 * |x|, far less than one step of x would make.
 hl_unary_fn hl_sin_f32_hvx, hl_cos_f32_hvx;
-// These are exact.
-hl_unary_fn hl_abs_f32_hvx, hl_neg_f32_hvx, hl_sign_f32_hvx, hl_floor_f32_hvx, hl_ceil_f32_hvx,
-    hl_round_f32_hvx;
-hl_unary_fn hl_sqrt_f32_hvx, hl_log_f32_hvx; // These two also take denormal numbers.
-hl_unary_fn hl_hard_swish_f32_hvx;
-// Within 2 units in the last place, and erf within 3.
-hl_unary_fn hl_exp_f32_hvx, hl_sigmoid_f32_hvx, hl_tanh_f32_hvx, hl_erf_f32_hvx;
-// Within 2 units in the last place, plus 5e-8.
-hl_unary_fn hl_gelu_f32_hvx, hl_gelu_tanh_f32_hvx;
 
 // Exact. It keeps a NaN, and the bounds are not NaNs.
 void hl_clamp_f32_hvx(float *y, const float *x, size_t count, float low, float high);
@@ -27,9 +23,8 @@ void hl_clamp_f32_hvx(float *y, const float *x, size_t count, float low, float h
 typedef void hl_binary_fn(float *y, const float *a, bool a_repeats, const float *b, bool b_repeats,
                           size_t count);
 
-hl_binary_fn hl_add_f32_hvx, hl_sub_f32_hvx, hl_mul_f32_hvx, hl_div_f32_hvx;
-hl_binary_fn hl_swiglu_f32_hvx;              // silu(a) * b
-hl_binary_fn hl_min_f32_hvx, hl_max_f32_hvx; // Exact. They keep a NaN.
+// By kind, and NULL where there is none.
+extern hl_binary_fn *const hl_binary_kernels[HL_WIRE_KIND_LIMIT];
 
 // Strides are in bytes, from one row to the next. y must not overlap x.
 typedef struct hl_rope_args {

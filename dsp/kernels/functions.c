@@ -274,26 +274,51 @@ HL_INLINE hl_vec hard_swish(hl_vec x) {
     return gated(x, (hl_decay){sixth, zeros}, 3);
 }
 
-#define UNARY_KERNEL(name, function, ways)                             \
-    HL_INLINE hl_vec name##_lanes(const void *x, size_t i) {           \
-        return function(hl_load((const float *)x + i));                \
-    }                                                                  \
-    void hl_##name##_f32_hvx(float *y, const float *x, size_t count) { \
-        hl_map(y, count, name##_lanes, x, ways);                       \
+#define UNARY_KERNEL(name, function, ways)                                    \
+    HL_INLINE hl_vec name##_lanes(const void *x, size_t i) {                  \
+        return function(hl_load((const float *)x + i));                       \
+    }                                                                         \
+    static void hl_##name##_f32_hvx(float *y, const float *x, size_t count) { \
+        hl_map(y, count, name##_lanes, x, ways);                              \
     }
 
+// These are exact.
 UNARY_KERNEL(abs, hl_f32_abs, 4)
 UNARY_KERNEL(neg, negated, 4)
 UNARY_KERNEL(sign, sign, 4)
 UNARY_KERNEL(floor, rounded_down, 4)
 UNARY_KERNEL(ceil, rounded_up, 4)
 UNARY_KERNEL(round, rounded_to_even, 4)
+// These two also take denormal numbers.
 UNARY_KERNEL(sqrt, square_root, 4)
 UNARY_KERNEL(log, logarithm, 2)
+// Within 2 units in the last place, and erf within 3.
+UNARY_KERNEL(hard_swish, hard_swish, 4)
 UNARY_KERNEL(exp, exponential, 4)
 UNARY_KERNEL(sigmoid, sigmoid, 4)
 UNARY_KERNEL(tanh, hyperbolic_tangent, 4)
 UNARY_KERNEL(erf, error_function, 2)
+// Within 2 units in the last place, plus 5e-8.
 UNARY_KERNEL(gelu, gelu, 2)
 UNARY_KERNEL(gelu_tanh, gelu_tanh, 4)
-UNARY_KERNEL(hard_swish, hard_swish, 4)
+
+hl_unary_fn *const hl_unary_kernels[HL_WIRE_KIND_LIMIT] = {
+    [HL_SILU] = hl_silu_f32_hvx,
+    [HL_SIN] = hl_sin_f32_hvx,
+    [HL_COS] = hl_cos_f32_hvx,
+    [HL_ABS] = hl_abs_f32_hvx,
+    [HL_NEG] = hl_neg_f32_hvx,
+    [HL_SIGN] = hl_sign_f32_hvx,
+    [HL_FLOOR] = hl_floor_f32_hvx,
+    [HL_CEIL] = hl_ceil_f32_hvx,
+    [HL_ROUND] = hl_round_f32_hvx,
+    [HL_SQRT] = hl_sqrt_f32_hvx,
+    [HL_EXP] = hl_exp_f32_hvx,
+    [HL_LOG] = hl_log_f32_hvx,
+    [HL_SIGMOID] = hl_sigmoid_f32_hvx,
+    [HL_TANH] = hl_tanh_f32_hvx,
+    [HL_ERF] = hl_erf_f32_hvx,
+    [HL_GELU] = hl_gelu_f32_hvx,
+    [HL_GELU_TANH] = hl_gelu_tanh_f32_hvx,
+    [HL_HARD_SWISH] = hl_hard_swish_f32_hvx,
+};

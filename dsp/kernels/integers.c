@@ -42,19 +42,19 @@ HL_INLINE hl_vec product(hl_vec a, hl_vec b, size_t bytes) {
 
 HL_INLINE hl_vec combined(hl_vec a, hl_vec b, hl_vec flip, uint32_t kind, size_t bytes) {
     switch (kind) {
-    case HL_WIRE_ADD:
+    case HL_ADD:
         return BY_WIDTH(bytes, Q6_Vb_vadd_VbVb(a, b), Q6_Vh_vadd_VhVh(a, b), Q6_Vw_vadd_VwVw(a, b));
-    case HL_WIRE_SUB:
+    case HL_SUB:
         return BY_WIDTH(bytes, Q6_Vb_vsub_VbVb(a, b), Q6_Vh_vsub_VhVh(a, b), Q6_Vw_vsub_VwVw(a, b));
-    case HL_WIRE_MUL:
+    case HL_MUL:
         return product(a, b, bytes);
-    case HL_WIRE_MIN:
+    case HL_MIN:
         return Q6_V_vmux_QVV(less(a, b, flip, bytes), a, b);
-    case HL_WIRE_MAX:
+    case HL_MAX:
         return Q6_V_vmux_QVV(less(a, b, flip, bytes), b, a);
-    case HL_WIRE_AND:
+    case HL_AND:
         return Q6_V_vand_VV(a, b);
-    case HL_WIRE_OR:
+    case HL_OR:
         return Q6_V_vor_VV(a, b);
     default:
         return Q6_V_vxor_VV(a, b);
@@ -78,22 +78,22 @@ void hl_combine_integers_hvx(const hl_patch *patch, uint32_t kind, uint32_t type
     hl_vec spare[2];
     const operands in = operands_of(patch, type, spare);
     const size_t bytes = hl_wire_unit_bytes(type), total = patch->count * bytes;
-    if (kind == HL_WIRE_ADD)
-        combine(patch->y, total, in, HL_WIRE_ADD, bytes);
-    else if (kind == HL_WIRE_SUB)
-        combine(patch->y, total, in, HL_WIRE_SUB, bytes);
-    else if (kind == HL_WIRE_MUL)
-        combine(patch->y, total, in, HL_WIRE_MUL, bytes);
-    else if (kind == HL_WIRE_MIN)
-        combine(patch->y, total, in, HL_WIRE_MIN, bytes);
-    else if (kind == HL_WIRE_MAX)
-        combine(patch->y, total, in, HL_WIRE_MAX, bytes);
-    else if (kind == HL_WIRE_AND)
-        combine_as(patch->y, total, in, HL_WIRE_AND, 4);
-    else if (kind == HL_WIRE_OR)
-        combine_as(patch->y, total, in, HL_WIRE_OR, 4);
+    if (kind == HL_ADD)
+        combine(patch->y, total, in, HL_ADD, bytes);
+    else if (kind == HL_SUB)
+        combine(patch->y, total, in, HL_SUB, bytes);
+    else if (kind == HL_MUL)
+        combine(patch->y, total, in, HL_MUL, bytes);
+    else if (kind == HL_MIN)
+        combine(patch->y, total, in, HL_MIN, bytes);
+    else if (kind == HL_MAX)
+        combine(patch->y, total, in, HL_MAX, bytes);
+    else if (kind == HL_AND)
+        combine_as(patch->y, total, in, HL_AND, 4);
+    else if (kind == HL_OR)
+        combine_as(patch->y, total, in, HL_OR, 4);
     else
-        combine_as(patch->y, total, in, HL_WIRE_XOR, 4);
+        combine_as(patch->y, total, in, HL_XOR, 4);
 }
 
 // What a comparison gives where a is less than b, and where they are equal: a 0 or 1 in each byte.
@@ -130,8 +130,8 @@ HL_INLINE void compare_as(const hl_patch *p, operands in, outcomes o, size_t byt
 void hl_compare_hvx(const hl_patch *patch, uint32_t kind, uint32_t type) {
     hl_vec spare[2];
     const operands in = operands_of(patch, type, spare);
-    const outcomes o = {hl_splat(kind == HL_WIRE_EQUAL ? 0 : 0x01010101),
-                        hl_splat(kind == HL_WIRE_LESS ? 0 : 0x01010101)};
+    const outcomes o = {hl_splat(kind == HL_EQUAL ? 0 : 0x01010101),
+                        hl_splat(kind == HL_LESS ? 0 : 0x01010101)};
     if (type == HL_WIRE_F32)
         compare_as(patch, in, o, 4, true);
     else

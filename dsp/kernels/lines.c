@@ -12,7 +12,7 @@ void hl_scan_scalar(hl_line y, hl_line x, uint32_t kind) {
         double total = 0;
         for (uint32_t i = 0; i < x.count; i++) {
             const double next = *(const float *)element(x, i);
-            total = i == 0 ? next : kind == HL_WIRE_ADD ? total + next : total * next;
+            total = i == 0 ? next : kind == HL_ADD ? total + next : total * next;
             *(float *)element(y, i) = (float)total;
         }
         return;

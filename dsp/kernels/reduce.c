@@ -39,7 +39,7 @@ HL_INLINE uint32_t lanes(method m) {
 
 // The bits by which an element differs from its key, or a float from one that has its key's order.
 static uint32_t flip_of(const hl_reduction_job *job) {
-    const bool least = job->kind == HL_WIRE_LEAST || job->kind == HL_WIRE_ARG_LEAST;
+    const bool least = job->kind == HL_LEAST || job->kind == HL_ARG_LEAST;
     if (job->type == HL_WIRE_F32)
         return least ? HL_F32_SIGN : 0;
     const uint32_t signs = job->type == HL_WIRE_I8    ? 0x80808080
@@ -128,9 +128,8 @@ HL_INLINE void finish(const hl_reduction_job *job, uint32_t line, uint32_t count
                       hl_vec flip, method m) {
     hl_vec y = p.place;
     if (m.goal == SUM)
-        y = job->kind == HL_WIRE_MEAN
-                ? hl_f32_div(p.value, hl_splat(hl_f32_bits((float)job->length)))
-                : p.value;
+        y = job->kind == HL_MEAN ? hl_f32_div(p.value, hl_splat(hl_f32_bits((float)job->length)))
+                                 : p.value;
     else if (m.goal == PEAK)
         y = Q6_V_vxor_VV(m.floats ? hl_f32_key(p.value) : p.value, flip);
     else if (m.goal == SHORT_PLACE)
@@ -260,9 +259,9 @@ REDUCER(short_place_8, SHORT_PLACE, 1, false)
 void hl_reduce_hvx(const hl_reduction_job *job) {
     const uint32_t bytes = hl_wire_unit_bytes(job->type);
     const bool floats = job->type == HL_WIRE_F32;
-    if (job->kind < HL_WIRE_GREATEST)
+    if (job->kind < HL_GREATEST)
         sum_f32(job);
-    else if (job->kind < HL_WIRE_ARG_GREATEST)
+    else if (job->kind < HL_ARG_GREATEST)
         (floats ? peak_f32 : bytes == 4 ? peak_32 : bytes == 2 ? peak_16 : peak_8)(job);
     else if (bytes < 4 && job->element_stride == bytes && job->length <= HL_WORDS)
         (bytes == 2 ? short_place_16 : short_place_8)(job);

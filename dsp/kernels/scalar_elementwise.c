@@ -34,35 +34,35 @@ static uint64_t power(int64_t base, int64_t exponent) {
 int64_t hl_on_integers(uint32_t kind, uint32_t bits, int64_t a, int64_t b) {
     const uint64_t x = (uint64_t)a, y = (uint64_t)b; // These wrap around.
     switch (kind) {
-    case HL_WIRE_ADD:
+    case HL_ADD:
         return (int64_t)(x + y);
-    case HL_WIRE_SUB:
+    case HL_SUB:
         return (int64_t)(x - y);
-    case HL_WIRE_MUL:
+    case HL_MUL:
         return (int64_t)(x * y);
-    case HL_WIRE_DIV:
+    case HL_DIV:
         return quotient(a, b);
-    case HL_WIRE_MIN:
+    case HL_MIN:
         return a < b ? a : b;
-    case HL_WIRE_MAX:
+    case HL_MAX:
         return a > b ? a : b;
-    case HL_WIRE_POW:
+    case HL_POW:
         return (int64_t)power(a, b);
-    case HL_WIRE_REMAINDER:
+    case HL_REMAINDER:
         return b == 0 ? 0 : (int64_t)(x - (uint64_t)quotient(a, b) * y);
-    case HL_WIRE_EQUAL:
+    case HL_EQUAL:
         return a == b;
-    case HL_WIRE_LESS:
+    case HL_LESS:
         return a < b;
-    case HL_WIRE_LESS_EQUAL:
+    case HL_LESS_EQUAL:
         return a <= b;
-    case HL_WIRE_AND:
+    case HL_AND:
         return a & b;
-    case HL_WIRE_OR:
+    case HL_OR:
         return a | b;
-    case HL_WIRE_XOR:
+    case HL_XOR:
         return a ^ b;
-    case HL_WIRE_SHIFT_LEFT:
+    case HL_SHIFT_LEFT:
         return y < bits ? (int64_t)(x << y) : 0;
     default:
         return a >> (y < bits ? y : 63);
@@ -72,15 +72,15 @@ int64_t hl_on_integers(uint32_t kind, uint32_t bits, int64_t a, int64_t b) {
 // clang turns `a < b ? a : b` into an instruction that drops a NaN, so those are looked for first.
 double hl_on_floats(uint32_t kind, double a, double b) {
     switch (kind) {
-    case HL_WIRE_ADD:
+    case HL_ADD:
         return a + b;
-    case HL_WIRE_MUL:
+    case HL_MUL:
         return a * b;
-    case HL_WIRE_MIN:
+    case HL_MIN:
         return __builtin_isunordered(a, b) ? a + b : a < b ? a : b;
-    case HL_WIRE_MAX:
+    case HL_MAX:
         return __builtin_isunordered(a, b) ? a + b : a > b ? a : b;
-    case HL_WIRE_POW:
+    case HL_POW:
         return hl_pow(a, b);
     default:
         return hl_fmod(a, b);
@@ -94,14 +94,14 @@ void hl_unary_scalar(const hl_patch *patch, uint32_t kind, uint32_t type) {
     for (size_t left = patch->count; left > 0; left--, x += bytes, y += bytes) {
         if (type == HL_WIRE_F32) {
             const double a = *(const float *)x;
-            *(float *)y = (float)(kind == HL_WIRE_EXPM1   ? hl_expm1(a)
-                                  : kind == HL_WIRE_LOG1P ? hl_log1p(a)
-                                                          : hl_atan(a));
+            *(float *)y = (float)(kind == HL_EXPM1   ? hl_expm1(a)
+                                  : kind == HL_LOG1P ? hl_log1p(a)
+                                                     : hl_atan(a));
         } else {
             const int64_t a = hl_integer_at(x, type);
             hl_put_bits(y, bytes,
-                        kind == HL_WIRE_SIGN ? (a > 0) - (a < 0)
-                                             : negated_if(kind == HL_WIRE_NEG || a < 0, a));
+                        kind == HL_SIGN ? (a > 0) - (a < 0)
+                                        : negated_if(kind == HL_NEG || a < 0, a));
         }
     }
 }

@@ -17,36 +17,18 @@ static bool is_like_or_repeats(const hl_wire_tensor *t, const hl_wire_tensor *y,
 
 static bool unary_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0];
-    const bool takes_integers = command->kind >= HL_WIRE_ABS && command->kind <= HL_WIRE_SIGN;
-    return command->kind < HL_WIRE_UNARY_COUNT &&
-           (y->type == HL_WIRE_F32 || (takes_integers && hl_wire_is_integer(y->type))) &&
-           is_like(y, y, y->type) && is_like(&command->operands[1], y, y->type);
+    const uint32_t kind = command->kind;
+    const bool takes_type =
+        y->type == HL_WIRE_F32 ? kind < HL_WIRE_KIND_LIMIT && (hl_unary_kernels[kind] ||
+                                                               !hl_wire_unary_is_hvx(kind, y->type))
+                               : hl_wire_is_integer(y->type) && kind >= HL_ABS && kind <= HL_SIGN;
+    return takes_type && is_like(y, y, y->type) && is_like(&command->operands[1], y, y->type);
 }
 
 HL_INLINE void unary_patch(const hl_wire_command *command, const hl_patch *patch) {
-    static hl_unary_fn *const kernels[HL_WIRE_UNARY_COUNT] = {
-        [HL_WIRE_SILU] = hl_silu_f32_hvx,
-        [HL_WIRE_SIN] = hl_sin_f32_hvx,
-        [HL_WIRE_COS] = hl_cos_f32_hvx,
-        [HL_WIRE_ABS] = hl_abs_f32_hvx,
-        [HL_WIRE_NEG] = hl_neg_f32_hvx,
-        [HL_WIRE_SIGN] = hl_sign_f32_hvx,
-        [HL_WIRE_FLOOR] = hl_floor_f32_hvx,
-        [HL_WIRE_CEIL] = hl_ceil_f32_hvx,
-        [HL_WIRE_ROUND] = hl_round_f32_hvx,
-        [HL_WIRE_SQRT] = hl_sqrt_f32_hvx,
-        [HL_WIRE_EXP] = hl_exp_f32_hvx,
-        [HL_WIRE_LOG] = hl_log_f32_hvx,
-        [HL_WIRE_SIGMOID] = hl_sigmoid_f32_hvx,
-        [HL_WIRE_TANH] = hl_tanh_f32_hvx,
-        [HL_WIRE_ERF] = hl_erf_f32_hvx,
-        [HL_WIRE_GELU] = hl_gelu_f32_hvx,
-        [HL_WIRE_GELU_TANH] = hl_gelu_tanh_f32_hvx,
-        [HL_WIRE_HARD_SWISH] = hl_hard_swish_f32_hvx,
-    };
     const uint32_t kind = command->kind, type = command->operands[1].type;
     if (hl_wire_unary_is_hvx(kind, type))
-        kernels[kind](patch->y, patch->x[0], patch->count);
+        hl_unary_kernels[kind](patch->y, patch->x[0], patch->count);
     else
         hl_unary_scalar(patch, kind, type);
 }
@@ -58,26 +40,20 @@ static bool unary_run(const hl_step *step, hl_share *share, const hl_worker *wor
 static bool binary_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0];
     const uint32_t kind = command->kind, type = command->operands[1].type;
-    const bool takes_type = type == HL_WIRE_F32
-                                ? kind < HL_WIRE_AND
-                                : hl_wire_is_integer(type) && kind != HL_WIRE_SWIGLU;
-    return kind < HL_WIRE_BINARY_COUNT && takes_type &&
-           is_like(y, y, hl_wire_is_comparison(kind) ? HL_WIRE_U8 : type) &&
+    const bool takes_type =
+        type == HL_WIRE_F32
+            ? kind <= HL_LESS_EQUAL || (kind < HL_WIRE_KIND_LIMIT && hl_binary_kernels[kind])
+            : hl_wire_is_integer(type) && kind <= HL_SHIFT_RIGHT && kind != HL_SWIGLU;
+    return takes_type && is_like(y, y, hl_wire_is_comparison(kind) ? HL_WIRE_U8 : type) &&
            is_like_or_repeats(&command->operands[1], y, type) &&
            is_like_or_repeats(&command->operands[2], y, type);
 }
 
 HL_INLINE void binary_patch(const hl_wire_command *command, const hl_patch *patch) {
-    static hl_binary_fn *const kernels[] = {
-        [HL_WIRE_ADD] = hl_add_f32_hvx,       [HL_WIRE_SUB] = hl_sub_f32_hvx,
-        [HL_WIRE_MUL] = hl_mul_f32_hvx,       [HL_WIRE_DIV] = hl_div_f32_hvx,
-        [HL_WIRE_SWIGLU] = hl_swiglu_f32_hvx, [HL_WIRE_MIN] = hl_min_f32_hvx,
-        [HL_WIRE_MAX] = hl_max_f32_hvx,
-    };
     const uint32_t kind = command->kind, type = command->operands[1].type;
-    if (type == HL_WIRE_F32 && kind <= HL_WIRE_MAX)
-        kernels[kind](patch->y, patch->x[0], patch->repeats[0], patch->x[1], patch->repeats[1],
-                      patch->count);
+    if (type == HL_WIRE_F32 && hl_binary_kernels[kind])
+        hl_binary_kernels[kind](patch->y, patch->x[0], patch->repeats[0], patch->x[1],
+                                patch->repeats[1], patch->count);
     else if (!hl_wire_binary_is_hvx(kind, type))
         hl_binary_scalar(patch, kind, type);
     else if (hl_wire_is_comparison(kind))

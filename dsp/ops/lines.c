@@ -43,19 +43,19 @@ static bool has_own_elements(const hl_wire_tensor *t) {
 
 // The binary kind that a reduction or scan applies.
 static uint32_t step_of(uint32_t kind) {
-    return kind == HL_WIRE_SUM        ? HL_WIRE_ADD
-           : kind == HL_WIRE_PRODUCT  ? HL_WIRE_MUL
-           : kind == HL_WIRE_GREATEST ? HL_WIRE_MAX
-                                      : HL_WIRE_MIN;
+    return kind == HL_SUM        ? HL_ADD
+           : kind == HL_PRODUCT  ? HL_MUL
+           : kind == HL_GREATEST ? HL_MAX
+                                 : HL_MIN;
 }
 
 static bool reduce_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
     const uint32_t kind = command->kind, bytes = hl_wire_unit_bytes(x->type);
     return kind < HL_WIRE_REDUCTION_COUNT && hl_wire_is_number(x->type) && has_own_elements(x) &&
-           (kind != HL_WIRE_MEAN || x->type == HL_WIRE_F32) &&
-           has_lines_of(y, x, kind >= HL_WIRE_ARG_GREATEST ? HL_WIRE_I32 : x->type) &&
-           y->dims[0] == 1 && y->strides[1] == hl_wire_unit_bytes(y->type) &&
+           (kind != HL_MEAN || x->type == HL_WIRE_F32) &&
+           has_lines_of(y, x, kind >= HL_ARG_GREATEST ? HL_WIRE_I32 : x->type) && y->dims[0] == 1 &&
+           y->strides[1] == hl_wire_unit_bytes(y->type) &&
            (x->strides[0] == bytes || x->strides[1] == bytes) &&
            command->tasks == hl_reduce_tasks(y);
 }
@@ -66,8 +66,8 @@ static void reduce_scalar(const hl_step *step, hl_index index, uint32_t lines) {
         hl_line y = line_of(step, 0, index);
         y.stride = 0;
         uint64_t heap[HL_TOP_K_ENTRY_BYTES / sizeof(uint64_t)];
-        if (kind >= HL_WIRE_ARG_GREATEST)
-            hl_top_k_scalar(y, line_of(step, 1, index), kind == HL_WIRE_ARG_LEAST, heap);
+        if (kind >= HL_ARG_GREATEST)
+            hl_top_k_scalar(y, line_of(step, 1, index), kind == HL_ARG_LEAST, heap);
         else
             hl_scan_scalar(y, line_of(step, 1, index), step_of(kind));
     }
@@ -101,8 +101,8 @@ static bool reduce_run(const hl_step *step, hl_share *share, const hl_worker *wo
 
 static bool scan_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
-    return (command->kind == HL_WIRE_SUM || command->kind == HL_WIRE_PRODUCT) &&
-           hl_wire_is_number(y->type) && has_lines_of(x, y, y->type) && x->dims[0] == y->dims[0];
+    return (command->kind == HL_SUM || command->kind == HL_PRODUCT) && hl_wire_is_number(y->type) &&
+           has_lines_of(x, y, y->type) && x->dims[0] == y->dims[0];
 }
 
 HL_INLINE bool scan_line(const hl_step *step, hl_index index, void *context) {
@@ -117,7 +117,7 @@ static bool scan_run(const hl_step *step, hl_share *share, const hl_worker *work
 static bool top_k_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *x = &command->operands[1];
     const hl_wire_tensor *heaps = &command->operands[2];
-    return (command->kind == HL_WIRE_GREATEST || command->kind == HL_WIRE_LEAST) &&
+    return (command->kind == HL_GREATEST || command->kind == HL_LEAST) &&
            hl_wire_is_number(x->type) && has_own_elements(x) && has_lines_of(y, x, HL_WIRE_I32) &&
            y->dims[0] <= x->dims[0] && hl_is_rows_of(heaps, HL_WIRE_BYTES) &&
            heaps->dims[0] / HL_TOP_K_ENTRY_BYTES >= y->dims[0] &&
@@ -126,7 +126,7 @@ static bool top_k_check(const hl_wire_command *command, uint32_t workers) {
 
 HL_INLINE bool top_k_line(const hl_step *step, hl_index index, void *heap) {
     hl_top_k_scalar(line_of(step, 0, index), line_of(step, 1, index),
-                    step->command.kind == HL_WIRE_LEAST, heap);
+                    step->command.kind == HL_LEAST, heap);
     return true;
 }
 
@@ -159,8 +159,8 @@ static bool scatter_check(const hl_wire_command *command, uint32_t workers) {
     const hl_wire_tensor *y = &command->operands[0], *indices = &command->operands[1];
     const hl_wire_tensor *updates = &command->operands[2];
     const uint32_t kind = command->kind;
-    return (kind == HL_WIRE_REPLACE || kind == HL_WIRE_ADD || kind == HL_WIRE_MUL ||
-            kind == HL_WIRE_MIN || kind == HL_WIRE_MAX) &&
+    return (kind == HL_WIRE_REPLACE || kind == HL_ADD || kind == HL_MUL || kind == HL_MIN ||
+            kind == HL_MAX) &&
            hl_wire_is_number(y->type) && are_indices_for(indices, y) && has_own_elements(indices) &&
            has_lines_of(updates, y, y->type) && updates->dims[0] == indices->dims[0];
 }

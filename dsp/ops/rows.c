@@ -91,8 +91,8 @@ HL_INLINE bool rope_rows(const hl_step *step, hl_index index, uint32_t rows) {
     const uint8_t *x = hl_row(step, 1, index);
     for (uint32_t row = 0; width != length && row < rows; row++)
         hl_copy_hvx(y + row * t[0].strides[1], x + row * t[1].strides[1], length * sizeof(float));
-    (step->command.kind == HL_WIRE_ROPE_ADJACENT ? hl_rope_adjacent_f32_hvx
-                                                 : hl_rope_halves_f32_hvx)(&(hl_rope_args){
+    (step->command.kind == HL_ROPE_ADJACENT ? hl_rope_adjacent_f32_hvx
+                                            : hl_rope_halves_f32_hvx)(&(hl_rope_args){
         .y = (float *)y + first,
         .x = (const float *)x + first,
         .cos = hl_row(step, 2, index),

@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "hexlift/error.h"
+#include "hexlift/kinds.h"
 
 enum { HL_MAX_RANK = 8 };
 
@@ -199,29 +200,6 @@ HL_API hl_value hl_graph_scatter_elements(hl_graph *graph, hl_scatter kind, hl_v
 
 // --- Arithmetic ---
 
-typedef enum hl_unary {
-    HL_SILU = 0,
-    HL_SIN = 1,
-    HL_COS = 2,
-    HL_ABS = 3, // These three also take integers.
-    HL_NEG = 4,
-    HL_SIGN = 5,
-    HL_FLOOR = 6,
-    HL_CEIL = 7,
-    HL_ROUND = 8, // Ties go to even.
-    HL_SQRT = 9,
-    HL_EXP = 10,
-    HL_EXPM1 = 11,
-    HL_LOG = 12,
-    HL_LOG1P = 13,
-    HL_SIGMOID = 14,
-    HL_TANH = 15,
-    HL_ERF = 16,
-    HL_ATAN = 17,
-    HL_GELU = 18,
-    HL_GELU_TANH = 19,
-    HL_HARD_SWISH = 20,
-} hl_unary;
 HL_API hl_value hl_graph_unary(hl_graph *graph, hl_unary kind, hl_value x);
 
 // min(max(x, low), high), which keeps a NaN. The bounds may be infinite.
@@ -236,26 +214,7 @@ HL_API hl_value hl_graph_hard_sigmoid(hl_graph *graph, hl_value x, float slope, 
 // log(1 + exp(x))
 HL_API hl_value hl_graph_softplus(hl_graph *graph, hl_value x);
 
-// The operands broadcast to each other. All kinds take integers, but for HL_SWIGLU.
-typedef enum hl_binary {
-    HL_ADD = 0,
-    HL_SUB = 1,
-    HL_MUL = 2,
-    HL_DIV = 3,    // Integers round towards zero, and give 0 for a divisor of 0.
-    HL_SWIGLU = 4, // silu(a) * b
-    HL_MIN = 5,    // These two keep a NaN.
-    HL_MAX = 6,
-    HL_POW = 7,       // Integers give 0 for a negative power of anything but 1 and -1.
-    HL_REMAINDER = 8, // Of HL_DIV on integers, so it has the sign of a. As C's fmod on floats.
-    HL_EQUAL = 9,     // These three give HL_U8: 0 or 1.
-    HL_LESS = 10,
-    HL_LESS_EQUAL = 11,
-    HL_AND = 12, // From here on, only integers, bit by bit.
-    HL_OR = 13,
-    HL_XOR = 14,
-    HL_SHIFT_LEFT = 15, // A count below 0, or beyond the type's bits, shifts everything out.
-    HL_SHIFT_RIGHT = 16,
-} hl_binary;
+// The operands broadcast to each other.
 HL_API hl_value hl_graph_binary(hl_graph *graph, hl_binary kind, hl_value a, hl_value b);
 
 // a where `condition`, an HL_U8, is not 0, else b. All three broadcast. It takes integers.
@@ -263,15 +222,6 @@ HL_API hl_value hl_graph_select(hl_graph *graph, hl_value condition, hl_value a,
 
 // Reduces each axis i for which bit i of `axes` is set to a size of 1. All kinds take integers, but
 // for HL_MEAN. A NaN counts as both the greatest and the least.
-typedef enum hl_reduction {
-    HL_SUM = 0,
-    HL_MEAN = 1,
-    HL_PRODUCT = 2,
-    HL_GREATEST = 3,
-    HL_LEAST = 4,
-    HL_ARG_GREATEST = 5, // These two take one axis, and give the first such index as HL_I32.
-    HL_ARG_LEAST = 6,
-} hl_reduction;
 HL_API hl_value hl_graph_reduce(hl_graph *graph, hl_reduction kind, hl_value x, uint32_t axes);
 
 // The running HL_SUM or HL_PRODUCT along an axis, each element's own included. It takes integers.
@@ -302,10 +252,6 @@ HL_API hl_value hl_graph_softmax(hl_graph *graph, hl_value x, hl_value mask, flo
 // Rotates `width` elements of the last axis from `first` on, where `width` is the even last axis of
 // `cos` and `sin`: y[first + i] = x[first + i] * cos[i] + x[first + partner(i)] * sin[i].
 // The tables have one shape, whose other axes broadcast to x.
-typedef enum hl_rope_pairs {
-    HL_ROPE_ADJACENT = 0, // partner(i) = i ^ 1
-    HL_ROPE_HALVES = 1,   // partner(i) = (i + width / 2) % width
-} hl_rope_pairs;
 HL_API hl_value hl_graph_rope(hl_graph *graph, hl_rope_pairs pairs, hl_value x, hl_value cos,
                               hl_value sin, int64_t first);
 

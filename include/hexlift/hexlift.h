@@ -8,6 +8,7 @@
 #include "hexlift/doctor.h"
 #include "hexlift/error.h"
 #include "hexlift/graph.h"
+#include "hexlift/kinds.h"
 #include "hexlift/options.h"
 #include "hexlift/precompiled.h"
 #include "hexlift/quantize.h"

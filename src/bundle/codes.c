@@ -1,24 +1,29 @@
 #include "src/bundle/codes.h"
 
-#define CODES(what, ...)                                                        \
-    {                                                                           \
-        what, HL_COUNT(((const uint32_t[]){__VA_ARGS__})), (const uint32_t[]) { \
-            __VA_ARGS__                                                         \
-        }                                                                       \
+#include "src/graph/op.h"
+
+#define LIST(...)                                                                        \
+    .count = HL_COUNT(((const uint32_t[]){__VA_ARGS__})), .values = (const uint32_t[]) { \
+        __VA_ARGS__                                                                      \
     }
+#define CODES(what, ...) {what, LIST(__VA_ARGS__)}
 
 const hl_codes hl_type_codes =
     CODES("type", HL_F32, HL_F16, HL_U8, HL_I8, HL_U16, HL_I16, HL_I32, HL_I64, HL_Q4_0, HL_Q8_0,
           HL_Q4_1, HL_Q5_0, HL_Q5_1, HL_Q2_K, HL_Q3_K, HL_Q4_K, HL_Q5_K, HL_Q6_K, HL_IQ4_NL,
           HL_IQ4_XS, HL_MXFP4, HL_BF16);
 
-static const hl_codes unary =
-    CODES("unary kind", HL_ABS, HL_NEG, HL_SIGN, HL_FLOOR, HL_CEIL, HL_ROUND, HL_SQRT, HL_EXP,
-          HL_EXPM1, HL_LOG, HL_LOG1P, HL_SIN, HL_COS, HL_ATAN, HL_TANH, HL_ERF, HL_SIGMOID, HL_SILU,
-          HL_GELU, HL_GELU_TANH, HL_HARD_SWISH);
-static const hl_codes binary = CODES(
-    "binary kind", HL_ADD, HL_SUB, HL_MUL, HL_DIV, HL_REMAINDER, HL_POW, HL_MIN, HL_MAX, HL_SWIGLU,
-    HL_EQUAL, HL_LESS, HL_LESS_EQUAL, HL_AND, HL_OR, HL_XOR, HL_SHIFT_LEFT, HL_SHIFT_RIGHT);
+static const hl_codes unary = {"unary kind",
+                               LIST(HL_ABS, HL_NEG, HL_SIGN, HL_FLOOR, HL_CEIL, HL_ROUND, HL_SQRT,
+                                    HL_EXP, HL_EXPM1, HL_LOG, HL_LOG1P, HL_SIN, HL_COS, HL_ATAN,
+                                    HL_TANH, HL_ERF, HL_SIGMOID, HL_SILU, HL_GELU, HL_GELU_TANH,
+                                    HL_HARD_SWISH),
+                               .name_of = hl_unary_name};
+static const hl_codes binary = {"binary kind",
+                                LIST(HL_ADD, HL_SUB, HL_MUL, HL_DIV, HL_REMAINDER, HL_POW, HL_MIN,
+                                     HL_MAX, HL_SWIGLU, HL_EQUAL, HL_LESS, HL_LESS_EQUAL, HL_AND,
+                                     HL_OR, HL_XOR, HL_SHIFT_LEFT, HL_SHIFT_RIGHT),
+                                .name_of = hl_binary_name};
 static const hl_codes reduction = CODES("reduction", HL_SUM, HL_MEAN, HL_PRODUCT, HL_GREATEST,
                                         HL_LEAST, HL_ARG_GREATEST, HL_ARG_LEAST);
 static const hl_codes scatter = CODES("scatter kind", HL_SCATTER_REPLACE, HL_SCATTER_ADD,
@@ -78,15 +83,21 @@ uint32_t hl_file_op_code(const hl_node *node) {
     return 0;
 }
 
+static bool is_later(const hl_codes *codes, uint32_t value) {
+    return value >= codes->count && codes->name_of && codes->name_of(value);
+}
+
 void hl_put_code(hl_writer *w, const hl_codes *codes, uint32_t value) {
     size_t code = codes->count;
     while (code > 0 && codes->values[code - 1] != value)
         code--;
-    hl_put_number(w, code, 1);
+    hl_put_number(w, is_later(codes, value) ? value + 1 : code, 1);
 }
 
 uint32_t hl_take_code(hl_reader *r, const hl_codes *codes) {
     const uint8_t code = hl_take_u8(r);
+    if (code > 0 && is_later(codes, code - 1u))
+        return code - 1u;
     if (code == 0 || code > codes->count)
         hl_reader_fail(r, code == 0 ? HL_INVALID : HL_UNSUPPORTED, "it uses the unknown %s %u",
                        codes->what, code);

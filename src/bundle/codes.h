@@ -5,11 +5,12 @@
 
 #include "src/bundle/fields.h"
 
-// The code of values[i] is i + 1.
+// The code of values[i] is i + 1. With `name_of`, so is that of any later value i that has a name.
 typedef struct hl_codes {
     const char *what;
     size_t count;
     const uint32_t *values;
+    const char *(*name_of)(uint32_t value);
 } hl_codes;
 
 extern const hl_codes hl_type_codes;

@@ -94,6 +94,10 @@ static inline hl_split hl_split_at(const hl_shape *shape, uint32_t axis) {
 
 double hl_dot(const float *a, const float *b, int64_t count);
 
+// Such as "gelu". NULL for a number that is no kind.
+const char *hl_unary_name(uint32_t kind);
+const char *hl_binary_name(uint32_t kind);
+
 // One step of a binary op, on widened numbers. `type` is the integers' own.
 double hl_combine_floats(hl_binary kind, double a, double b);
 int64_t hl_combine_integers(hl_binary kind, hl_type type, int64_t a, int64_t b);

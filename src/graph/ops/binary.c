@@ -3,6 +3,33 @@
 
 #include "src/graph/op.h"
 
+static const struct {
+    const char *name;
+    enum { BOTH, FLOATS, INTEGERS } takes;
+} kinds[] = {
+    [HL_ADD] = {"add", BOTH},
+    [HL_SUB] = {"sub", BOTH},
+    [HL_MUL] = {"mul", BOTH},
+    [HL_DIV] = {"div", BOTH},
+    [HL_SWIGLU] = {"swiglu", FLOATS},
+    [HL_MIN] = {"min", BOTH},
+    [HL_MAX] = {"max", BOTH},
+    [HL_POW] = {"pow", BOTH},
+    [HL_REMAINDER] = {"remainder", BOTH},
+    [HL_EQUAL] = {"equal", BOTH},
+    [HL_LESS] = {"less", BOTH},
+    [HL_LESS_EQUAL] = {"less_equal", BOTH},
+    [HL_AND] = {"and", INTEGERS},
+    [HL_OR] = {"or", INTEGERS},
+    [HL_XOR] = {"xor", INTEGERS},
+    [HL_SHIFT_LEFT] = {"shift_left", INTEGERS},
+    [HL_SHIFT_RIGHT] = {"shift_right", INTEGERS},
+};
+
+const char *hl_binary_name(uint32_t kind) {
+    return kind < HL_COUNT(kinds) ? kinds[kind].name : NULL;
+}
+
 static hl_status broadcast_with(hl_shape *y, const hl_shape *x, hl_error *err) {
     for (uint32_t axis = 0; axis < y->rank && axis < x->rank; axis++)
         if (y->dims[axis] == 1)
@@ -12,12 +39,12 @@ static hl_status broadcast_with(hl_shape *y, const hl_shape *x, hl_error *err) {
 
 static hl_status binary_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                               hl_error *err) {
-    if (node->kind > HL_SHIFT_RIGHT)
+    if (!hl_binary_name(node->kind))
         return hl_fail(err, HL_INVALID, "%u is not an hl_binary", node->kind);
     HL_TRY(hl_check_mix(x[0], x[1], err));
-    if (node->kind == HL_SWIGLU)
+    if (kinds[node->kind].takes == FLOATS)
         HL_TRY(hl_check_floats(x[0], err));
-    if (node->kind >= HL_AND && !hl_is_integer(x[0]->type))
+    if (kinds[node->kind].takes == INTEGERS && !hl_is_integer(x[0]->type))
         return hl_mismatch(x[0], x[1], "this kind takes only integers", err);
     *y = *x[0];
     if (node->kind >= HL_EQUAL && node->kind <= HL_LESS_EQUAL)

@@ -32,34 +32,41 @@ static double hard_swish(double x) {
     return x * fmin(fmax(x / 6 + 0.5, 0), 1);
 }
 
-static double (*const functions[])(double) = {
-    [HL_SILU] = silu,
-    [HL_SIN] = sin,
-    [HL_COS] = cos,
-    [HL_ABS] = fabs,
-    [HL_NEG] = negate,
-    [HL_SIGN] = sign,
-    [HL_FLOOR] = floor,
-    [HL_CEIL] = ceil,
-    [HL_ROUND] = rint,
-    [HL_SQRT] = sqrt,
-    [HL_EXP] = exp,
-    [HL_EXPM1] = expm1,
-    [HL_LOG] = log,
-    [HL_LOG1P] = log1p,
-    [HL_SIGMOID] = sigmoid,
-    [HL_TANH] = tanh,
-    [HL_ERF] = erf,
-    [HL_ATAN] = atan,
-    [HL_GELU] = gelu,
-    [HL_GELU_TANH] = gelu_tanh,
-    [HL_HARD_SWISH] = hard_swish,
+static const struct {
+    const char *name;
+    double (*function)(double);
+} kinds[] = {
+    [HL_SILU] = {"silu", silu},
+    [HL_SIN] = {"sin", sin},
+    [HL_COS] = {"cos", cos},
+    [HL_ABS] = {"abs", fabs},
+    [HL_NEG] = {"neg", negate},
+    [HL_SIGN] = {"sign", sign},
+    [HL_FLOOR] = {"floor", floor},
+    [HL_CEIL] = {"ceil", ceil},
+    [HL_ROUND] = {"round", rint},
+    [HL_SQRT] = {"sqrt", sqrt},
+    [HL_EXP] = {"exp", exp},
+    [HL_EXPM1] = {"expm1", expm1},
+    [HL_LOG] = {"log", log},
+    [HL_LOG1P] = {"log1p", log1p},
+    [HL_SIGMOID] = {"sigmoid", sigmoid},
+    [HL_TANH] = {"tanh", tanh},
+    [HL_ERF] = {"erf", erf},
+    [HL_ATAN] = {"atan", atan},
+    [HL_GELU] = {"gelu", gelu},
+    [HL_GELU_TANH] = {"gelu_tanh", gelu_tanh},
+    [HL_HARD_SWISH] = {"hard_swish", hard_swish},
 };
+
+const char *hl_unary_name(uint32_t kind) {
+    return kind < HL_COUNT(kinds) ? kinds[kind].name : NULL;
+}
 
 static hl_status unary_infer(const hl_node *node, const hl_shape *const *x, hl_shape *y,
                              hl_error *err) {
     *y = *x[0];
-    if (node->kind >= HL_COUNT(functions))
+    if (!hl_unary_name(node->kind))
         return hl_fail(err, HL_INVALID, "%u is not an hl_unary", node->kind);
     return node->kind >= HL_ABS && node->kind <= HL_SIGN ? HL_OK : hl_check_floats(y, err);
 }
@@ -74,7 +81,7 @@ static hl_status unary_evaluate(const hl_operands *o, hl_error *err) {
     const int64_t count = hl_shape_elements(&o->node->shape);
     for (int64_t i = 0; i < count; i++) {
         if (o->node->shape.type == HL_F32)
-            ((float *)o->y)[i] = (float)functions[o->node->kind](((const float *)o->x[0])[i]);
+            ((float *)o->y)[i] = (float)kinds[o->node->kind].function(((const float *)o->x[0])[i]);
         else
             ((int64_t *)o->y)[i] =
                 map_integer((hl_unary)o->node->kind, ((const int64_t *)o->x[0])[i]);

@@ -17,11 +17,13 @@ typedef struct hl_region {
     hl_tensor *constant; // One of the draft's `constants`.
 } hl_region;
 
+enum { HL_KERNEL_NAME_BYTES = 32 };
+
 typedef struct hl_draft_command {
     hl_wire_command wire;
     uint32_t origin;
     uint32_t stage; // Commands of one stage do not depend on each other.
-    const char *kernel;
+    char kernel[HL_KERNEL_NAME_BYTES];
 } hl_draft_command;
 
 typedef struct hl_draft {

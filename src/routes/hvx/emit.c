@@ -1,5 +1,6 @@
 #include "src/routes/hvx/emit.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "src/routes/hvx/storage.h"
@@ -76,9 +77,9 @@ const void *hl_constant_data(const hl_emitter *e, hl_value value) {
 }
 
 void hl_emit(hl_emitter *e, const char *kernel, hl_wire_command command) {
-    if (e->status == HL_OK &&
-        !HL_PUSH(e->draft->commands,
-                 &(hl_draft_command){.wire = command, .origin = e->origin, .kernel = kernel}))
+    hl_draft_command entry = {.wire = command, .origin = e->origin};
+    snprintf(entry.kernel, sizeof entry.kernel, "%s", kernel);
+    if (e->status == HL_OK && !HL_PUSH(e->draft->commands, &entry))
         e->status = hl_fail_memory(e->err);
 }
 

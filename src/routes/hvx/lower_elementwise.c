@@ -1,32 +1,8 @@
 // Chooses the kernels for ops that work on each element.
+#include <stdio.h>
+
+#include "src/graph/op.h"
 #include "src/routes/hvx/lowering.h"
-
-#define SAME(name) ((int)HL_##name == (int)HL_WIRE_##name)
-_Static_assert(SAME(SILU) && SAME(SIN) && SAME(COS) && SAME(ABS) && SAME(NEG) && SAME(SIGN) &&
-                   SAME(FLOOR) && SAME(CEIL) && SAME(ROUND) && SAME(SQRT) && SAME(EXP) &&
-                   SAME(EXPM1) && SAME(LOG) && SAME(LOG1P) && SAME(SIGMOID) && SAME(TANH) &&
-                   SAME(ERF) && SAME(ATAN) && SAME(GELU) && SAME(GELU_TANH) && SAME(HARD_SWISH),
-               "unary kinds keep their numbers on the wire");
-_Static_assert(SAME(ADD) && SAME(SUB) && SAME(MUL) && SAME(DIV) && SAME(SWIGLU) && SAME(MIN) &&
-                   SAME(MAX) && SAME(POW) && SAME(REMAINDER) && SAME(EQUAL) && SAME(LESS) &&
-                   SAME(LESS_EQUAL) && SAME(AND) && SAME(OR) && SAME(XOR) && SAME(SHIFT_LEFT) &&
-                   SAME(SHIFT_RIGHT),
-               "binary kinds keep their numbers on the wire");
-
-// By kind, and then by whether the kernel uses HVX.
-#define NAMES(name) {#name "_scalar", #name "_hvx"}
-static const char *const unary_kernels[HL_WIRE_UNARY_COUNT][2] = {
-    NAMES(silu),  NAMES(sin),       NAMES(cos),        NAMES(abs),  NAMES(neg), NAMES(sign),
-    NAMES(floor), NAMES(ceil),      NAMES(round),      NAMES(sqrt), NAMES(exp), NAMES(expm1),
-    NAMES(log),   NAMES(log1p),     NAMES(sigmoid),    NAMES(tanh), NAMES(erf), NAMES(atan),
-    NAMES(gelu),  NAMES(gelu_tanh), NAMES(hard_swish),
-};
-static const char *const binary_kernels[HL_WIRE_BINARY_COUNT][2] = {
-    NAMES(add),        NAMES(sub),         NAMES(mul), NAMES(div),       NAMES(swiglu),
-    NAMES(min),        NAMES(max),         NAMES(pow), NAMES(remainder), NAMES(equal),
-    NAMES(less),       NAMES(less_equal),  NAMES(and), NAMES(or),        NAMES(xor),
-    NAMES(shift_left), NAMES(shift_right),
-};
 
 // A command with all of the node's inputs, as rows of integers or of float32.
 static hl_wire_command command_for(hl_emitter *e, hl_placed *values, const hl_node *node,
@@ -52,10 +28,11 @@ hl_wire_tensor hl_lower_elementwise(hl_emitter *e, hl_placed *values, const hl_n
     const hl_wire_command command =
         command_for(e, values, node, unary ? HL_WIRE_UNARY : HL_WIRE_BINARY);
     const uint32_t kind = node->kind, type = command.operands[1].type;
-    return emit(e,
-                unary ? unary_kernels[kind][hl_wire_unary_is_hvx(kind, type)]
-                      : binary_kernels[kind][hl_wire_binary_is_hvx(kind, type)],
-                command);
+    const bool hvx = unary ? hl_wire_unary_is_hvx(kind, type) : hl_wire_binary_is_hvx(kind, type);
+    char kernel[HL_KERNEL_NAME_BYTES];
+    snprintf(kernel, sizeof kernel, "%s_%s", unary ? hl_unary_name(kind) : hl_binary_name(kind),
+             hvx ? "hvx" : "scalar");
+    return emit(e, kernel, command);
 }
 
 hl_wire_tensor hl_lower_clamp(hl_emitter *e, hl_placed *values, const hl_node *node) {

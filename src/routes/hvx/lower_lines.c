@@ -2,11 +2,6 @@
 #include "src/routes/hvx/lowering.h"
 #include "wire/lines.h"
 
-#define SAME(name) ((int)HL_##name == (int)HL_WIRE_##name)
-_Static_assert(SAME(SUM) && SAME(MEAN) && SAME(PRODUCT) && SAME(GREATEST) && SAME(LEAST) &&
-                   SAME(ARG_GREATEST) && SAME(ARG_LEAST),
-               "reductions keep their numbers on the wire");
-
 // An input as integers or as float32, with any strides.
 static hl_wire_tensor numbers(hl_emitter *e, hl_placed *values, const hl_node *node, int input) {
     const hl_wire_tensor x = hl_operand(values, node, input);
@@ -113,9 +108,11 @@ hl_wire_tensor hl_lower_gather_elements(hl_emitter *e, hl_placed *values, const 
 
 hl_wire_tensor hl_lower_scatter_elements(hl_emitter *e, hl_placed *values, const hl_node *node) {
     static const uint32_t kinds[] = {
-        [HL_SCATTER_REPLACE] = HL_WIRE_REPLACE, [HL_SCATTER_ADD] = HL_WIRE_ADD,
-        [HL_SCATTER_MUL] = HL_WIRE_MUL,         [HL_SCATTER_MIN] = HL_WIRE_MIN,
-        [HL_SCATTER_MAX] = HL_WIRE_MAX,
+        [HL_SCATTER_REPLACE] = HL_WIRE_REPLACE,
+        [HL_SCATTER_ADD] = HL_ADD,
+        [HL_SCATTER_MUL] = HL_MUL,
+        [HL_SCATTER_MIN] = HL_MIN,
+        [HL_SCATTER_MAX] = HL_MAX,
     };
     hl_wire_command command = hl_start_command(e, node, HL_WIRE_SCATTER_ELEMENTS);
     command.kind = kinds[node->kind];

@@ -1,10 +1,6 @@
 // Chooses the kernels for ops that read a whole row.
 #include "src/routes/hvx/lowering.h"
 
-_Static_assert((int)HL_ROPE_ADJACENT == HL_WIRE_ROPE_ADJACENT &&
-                   (int)HL_ROPE_HALVES == HL_WIRE_ROPE_HALVES,
-               "kinds keep their numbers on the wire");
-
 hl_wire_tensor hl_lower_normalize(hl_emitter *e, hl_placed *values, const hl_node *node) {
     const bool softmax = node->op == HL_OP_SOFTMAX;
     hl_wire_command command =

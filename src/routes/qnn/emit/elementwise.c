@@ -214,7 +214,9 @@ static qn_id combine_floats(qn_emitter *e, const hl_node *node) {
     case HL_REMAINDER:
         return qn_remainder(e, a, b, qn_least_magnitude(e, node->inputs[1]));
     default:
-        return qn_apply(e, plain_ops[node->kind], a, b);
+        return node->kind < HL_COUNT(plain_ops) && plain_ops[node->kind]
+                   ? qn_apply(e, plain_ops[node->kind], a, b)
+                   : qn_decline(e, "QNN lacks this function; use fallback=hvx");
     }
 }
 

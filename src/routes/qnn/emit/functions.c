@@ -162,6 +162,8 @@ static const struct {
 
 qn_id qn_function(qn_emitter *e, hl_unary kind, qn_id x) {
     const bool single = e->target->floats == QN_F32;
+    if (kind >= HL_COUNT(functions) || (!functions[kind].op && !functions[kind].compose))
+        return qn_decline(e, "QNN lacks this function; use fallback=hvx");
     if (single && (kind == HL_EXPM1 || kind == HL_LOG1P || kind == HL_ERF))
         return qn_decline(e, "QNN lacks this function, and its stand-in has only the precision of "
                              "FP16; use precision=fp16");

@@ -156,14 +156,14 @@ static void declined_nodes_reach_the_report_of_a_later_run(void **state) {
     assert_int_equal(strlen(hl_bundle_declined(bundle, 1)->name), HL_LONGEST_NAME);
     assert_null(hl_bundle_declined(bundle, 2));
 
-    fixture f = open_fixture(NULL);
+    fixture f = open_fixture("route", "reference", NULL);
     hl_runner *runner;
     OK(hl_runner_create(f.backend, bundle, &runner, &err));
     assert_int_equal(hl_report_total(f.backend, HL_TOTAL_DECLINED), 2);
     hl_runner_destroy(runner);
     close_fixture(&f);
 
-    f = open_fixture("strict", "true", NULL);
+    f = open_fixture("route", "reference", "strict", "true", NULL);
     check_fails(hl_runner_create(f.backend, bundle, &runner, &err), HL_UNSUPPORTED,
                 "WHERE 'boxes' cannot run on the NPU: use a mask");
     close_fixture(&f);

@@ -1,4 +1,5 @@
 // A plan is a compiled graph, which the backend caches, and the memory that it is to run on.
+#include <fenv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,6 +204,15 @@ static hl_status obtain_precompiled(hl_backend *backend, const hl_graph *stand_i
     return status;
 }
 
+// A caller may have denormals flushed to zero, as LiteRT has. That would reach our conversions to
+// FP16, and QNN's simulator. Gives the settings to restore.
+static fenv_t use_default_floats(void) {
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    return callers;
+}
+
 // With `precompiled`, `graph` only stands in for it.
 static hl_status create(hl_backend *backend, const hl_graph *graph,
                         const hl_precompiled *precompiled, hl_plan **out_plan, hl_error *err) {
@@ -212,9 +222,11 @@ static hl_status create(hl_backend *backend, const hl_graph *graph,
         return hl_fail_memory(err);
     *plan = (hl_plan){.backend = backend, .access_count = graph->accesses.count};
     pthread_mutex_lock(&backend->lock);
+    const fenv_t callers = use_default_floats();
     const hl_status status =
         precompiled ? obtain_precompiled(backend, graph, precompiled, &plan->compiled, err)
                     : obtain(backend, graph, &plan->compiled, err);
+    fesetenv(&callers);
     for (size_t i = 0; status == HL_OK && i < plan->access_count; i++) {
         plan->accesses[i] = graph->accesses.items[i];
         plan->accesses[i].buffer->references++;
@@ -277,7 +289,9 @@ hl_status hl_plan_run_in_mode(hl_plan *plan, const char *performance_mode, hl_er
     if (performance_mode && *performance_mode)
         HL_TRY(hl_option_check(HL_OPTION_PERFORMANCE_MODE, performance_mode, &mode, err));
     pthread_mutex_lock(&plan->backend->lock);
+    const fenv_t callers = use_default_floats();
     const hl_status status = run(plan, mode, err);
+    fesetenv(&callers);
     pthread_mutex_unlock(&plan->backend->lock);
     free(mode);
     return status;

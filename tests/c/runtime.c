@@ -1,4 +1,5 @@
 // Plans, their cache, and what happens when things go wrong.
+#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -168,9 +169,23 @@ static void equal_options_share_a_backend_until_its_last_user_leaves(void **stat
     hl_options_destroy(options);
 }
 
+static void the_callers_rounding_is_kept_but_not_used(void **state) {
+    f = open_fixture("route", "reference", NULL);
+    const hl_value x = input(&f, SHAPE(HL_F32, 1), &(float){1});
+    const hl_value tiny = hl_graph_scalar(f.graph, HL_F32, 1, 0x1p-40);
+    float sum;
+    fesetround(FE_UPWARD);
+    evaluate(&f, hl_graph_binary(f.graph, HL_ADD, x, tiny), &sum);
+    assert_int_equal(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    assert_true(sum == 1);
+    close_fixture(&f);
+}
+
 int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_callers_rounding_is_kept_but_not_used),
         TEST(a_steady_run_is_one_call_and_other_offsets_need_no_planning),
         TEST(there_may_be_more_plans_than_the_dsp_holds),
         TEST(an_index_out_of_range_is_an_error_that_names_its_node),

@@ -54,8 +54,8 @@ def test_minilm_is_as_close_to_float_as_theirs(tokens, tmp_path):
 
 @full
 def test_yolo_with_its_head_is_one_graph():
-    """Its random weights give scores near 0.002, which QNN's FP16 sigmoid makes 0, through either
-    provider. So which boxes are kept cannot be compared, only that each is one of the model's."""
+    """Its random weights give scores near 0.002, which FP16 cannot tell apart. So which boxes are
+    kept cannot be compared, only that each is one of the model's."""
     path = MODELS / "yolo26n-small.onnx"
     feeds = photographs(1)(onnxruntime.InferenceSession(path))
     ([kept],), ([boxes], _) = on_qnn(path, feeds), on_qnn(MODELS / "yolo26n-small-cut.onnx", feeds)

@@ -51,7 +51,7 @@ def check(g, outputs, ulps=0, atol=0):
     ("ops", "ulps", "atol"),
     [
         ("Abs Neg Sign Floor Ceil Round", 0, 0),
-        ("Sqrt Exp Log Erf Atan Reciprocal", 4, 2**-22),
+        ("Sqrt Exp Log Erf Atan Reciprocal Sigmoid", 4, 2**-22),
         ("Sin Cos", 3, 2**-12),  # Near a zero, the error is that of the reduced angle.
     ],
 )
@@ -72,7 +72,7 @@ def test_activations():
     """These are QNN's own, which are tables."""
     g = Graph()
     x = g.input(HALVES[np.abs(HALVES) < 60000])
-    ops = "Relu Sigmoid Tanh Gelu HardSwish HardSigmoid"
+    ops = "Relu Tanh Gelu HardSwish HardSigmoid"
     outputs = [g.add(op, x) for op in ops.split()]
     check(g, [*outputs, g.add("Clip", x, np.float32(-2), np.float32(6))], 2, 2e-3)
 

@@ -57,6 +57,7 @@ RARE = [
     Workaround("cos of a large angle", "wrong", op("Cos", f16([1000, 30000]))),
     Workaround("atan of a large number", "wrong", op("Atan", f16([40000]))),
     Workaround("round from 1024 on", "wrong", op("Round", f16([1029, 1038])), rtol=0),
+    Workaround("a small sigmoid", "wrong", op("Sigmoid", f16([-7, -8])), atol=0),
     Workaround("sign of a NaN", "wrong", op("Sign", f16([NAN]))),
     Workaround("a divisor of 0", "wrong", op("Div", f16([1, 0]), f16([0, 0]))),
     Workaround("a tiny divisor", "wrong", op("Div", f16([1e-5]), f16([1e-5]))),

@@ -124,6 +124,14 @@ static qn_id sign(qn_emitter *e, qn_id x) {
     return qn_keep_nan(e, x, qn_map(e, "Sign", x));
 }
 
+// QNN's gives 0 for all results below 0.002, such as faint scores and gates that are nearly shut.
+static qn_id sigmoid(qn_emitter *e, qn_id x) {
+    const qn_id falling = qn_map(e, "Neg", qn_map(e, "Abs", x));
+    const qn_id small = qn_map(e, "Exp", qn_clip(e, falling, least_exponent, 0));
+    const qn_id top = qn_where(e, qn_with(e, "Less", x, 0), small, qn_number(e, x, 1));
+    return qn_keep_nan(e, x, qn_apply(e, "Div", top, qn_with(e, "Add", small, 1)));
+}
+
 static qn_id silu(qn_emitter *e, qn_id x) {
     return qn_apply(e, "Mul", x, qn_map(e, "Sigmoid", x));
 }
@@ -151,7 +159,7 @@ static const struct {
     [HL_EXPM1] = {NULL, exponential_less_one},
     [HL_LOG] = {"Log", logarithm},
     [HL_LOG1P] = {NULL, logarithm_of_one_more},
-    [HL_SIGMOID] = {"Sigmoid", NULL},
+    [HL_SIGMOID] = {"Sigmoid", sigmoid},
     [HL_TANH] = {"Tanh", NULL},
     [HL_ERF] = {NULL, error_function},
     [HL_ATAN] = {"Atan", arc_tangent},

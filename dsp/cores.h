@@ -4,7 +4,7 @@
 #ifndef HL_DSP_CORES_H
 #define HL_DSP_CORES_H
 
-typedef enum hl_core { HL_CORE_V68, HL_CORE_V73, HL_CORE_COUNT } hl_core;
+typedef enum hl_core { HL_CORE_V68, HL_CORE_V73 } hl_core;
 
 // The name of a function in the build at hand. Each that such a file exports is defined by it.
 #if __HEXAGON_ARCH__ >= 73

@@ -60,7 +60,6 @@ enum {
     HL_FINISH_CODES, // ((product >> shift) + bias) >> fraction_bits, as u8 or u16.
     HL_FINISH_FLOAT, // product * 2^-shift + the float bias. A shift of -HL_EXPONENT_NAN gives NaN.
     HL_FINISH_SUMS,  // The sum itself, as i32.
-    HL_FINISH_COUNT,
 };
 
 typedef struct hl_wire_filter {

@@ -41,7 +41,6 @@ enum {
     HL_WIRE_NO_MEMORY,
     HL_WIRE_NO_MAPPING,
     HL_WIRE_NO_THREADS,
-    HL_WIRE_STATUS_COUNT,
 };
 
 enum {

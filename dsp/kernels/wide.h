@@ -8,10 +8,6 @@ typedef struct hl_wide {
     hl_vec low, high;
 } hl_wide;
 
-HL_INLINE hl_wide hl_wide_zero(void) {
-    return (hl_wide){Q6_V_vzero(), Q6_V_vzero()};
-}
-
 // Of signed words.
 HL_INLINE hl_wide hl_widen(hl_vec v) {
     return (hl_wide){v, Q6_Vw_vasr_VwR(v, 31)};

@@ -28,10 +28,6 @@ hl_value hl_ggml_add_id(hl_translation *t, hl_ggml_tensor node) {
                            hl_graph_binary(g, HL_ADD, x, biases));
 }
 
-static hl_value above_zero(hl_translation *t, hl_value x) {
-    return hl_graph_clamp(t->graph, x, 0, INFINITY);
-}
-
 static hl_value below(hl_translation *t, hl_value x, float bound) {
     return hl_graph_clamp(t->graph, x, -INFINITY, bound);
 }
@@ -59,7 +55,7 @@ hl_value hl_ggml_function(hl_translation *t, hl_ggml_tensor node) {
     case GGML_OP_CLAMP: // ggml applies the lower bound last.
         return hl_graph_clamp(t->graph, x, a, fmaxf(a, b));
     case GGML_OP_LEAKY_RELU:
-        return hl_graph_select(t->graph, is_positive(t, x), x, hl_ggml_times(t, x, a));
+        return hl_graph_leaky_relu(t->graph, x, hl_ggml_scalar(t, a));
     default:
         return hl_ggml_no_kernel(t);
     }
@@ -69,14 +65,6 @@ hl_value hl_ggml_function(hl_translation *t, hl_ggml_tensor node) {
 static hl_value swish(hl_translation *t, hl_value x, float slope) {
     return hl_graph_binary(t->graph, HL_MUL, x,
                            hl_graph_unary(t->graph, HL_SIGMOID, hl_ggml_times(t, x, slope)));
-}
-
-// In this form no power of e overflows, and a tiny result keeps its digits.
-static hl_value softplus(hl_translation *t, hl_value x) {
-    hl_graph *g = t->graph;
-    const hl_value power =
-        hl_graph_unary(g, HL_EXP, hl_graph_unary(g, HL_NEG, hl_graph_unary(g, HL_ABS, x)));
-    return hl_graph_binary(g, HL_ADD, above_zero(t, x), hl_graph_unary(g, HL_LOG1P, power));
 }
 
 // Towards zero, or to the nearest with ties away from zero.
@@ -133,16 +121,15 @@ static hl_value activation(hl_translation *t, enum ggml_unary_op op, hl_value x)
     case GGML_UNARY_OP_STEP:
         return hl_graph_cast(t->graph, is_positive(t, x), HL_F32);
     case GGML_UNARY_OP_RELU:
-        return above_zero(t, x);
+        return hl_graph_clamp(t->graph, x, 0, INFINITY);
     case GGML_UNARY_OP_ELU:
-        return hl_graph_select(t->graph, is_positive(t, x), x,
-                               hl_graph_unary(t->graph, HL_EXPM1, x));
+        return hl_graph_elu(t->graph, x, 1, 1);
     case GGML_UNARY_OP_GELU_QUICK:
         return swish(t, x, 1.702f);
     case GGML_UNARY_OP_HARDSIGMOID:
-        return hl_graph_clamp(t->graph, hl_ggml_times(t, hl_ggml_plus(t, x, 3), 1.0f / 6), 0, 1);
+        return hl_graph_hard_sigmoid(t->graph, x, 1.0f / 6, 0.5f);
     case GGML_UNARY_OP_SOFTPLUS:
-        return softplus(t, x);
+        return hl_graph_softplus(t->graph, x);
     case GGML_UNARY_OP_ROUND:
     case GGML_UNARY_OP_TRUNC:
         return whole(t, x, op == GGML_UNARY_OP_ROUND);

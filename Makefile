@@ -113,7 +113,7 @@ test-full: build qnn conda-llama models exported-models sanitized fuzzer lint
 	@scripts/packages.sh full
 	$(PYTEST)
 
-bench: build qnn models exported-models
+bench: build qnn conda-llama models exported-models
 	@scripts/packages.sh test
 	build/bin/hexlift bench --soc SM8750
 	$(PYTHON) scripts/stalls.py

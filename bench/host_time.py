@@ -1,10 +1,14 @@
 """Measures the host's CPU time for a steady SmolLM2 token, against that of llama.cpp's CPU backend.
 
-The emulator is a process of its own, so it is left out. All of the host's process is counted, with
-llama.cpp's sampling and its input embedding, which makes the figure an upper bound on hexlift's.
+The emulator is a process of its own, so it is left out. All of llama-bench's process is counted,
+with llama.cpp's own work for a token, which makes the figure an upper bound on hexlift's.
+
+Each side runs in the build that is faster for it. `make hosts` optimises only ggml, so that three
+quarters of hexlift's side would be llama.cpp's bookkeeping; conda-forge's CPU backend has no AVX2.
 """
 
 import ctypes
+import itertools
 import os
 import subprocess
 import sys
@@ -12,40 +16,37 @@ import time
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
-WARM_UP, TOKENS, GOAL_PERCENT = 8, 48, 10
-THE, THE_BYTES = 260, len(" the")  # Every token is this one, so the output tells their number.
+TOKENS, GOAL_PERCENT = 32, 10
 
 
 def cpu_clock(pid: int) -> int:
     clock = ctypes.c_int()
     if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
-        raise SystemExit("error: cannot read the CPU time of llama-completion")
+        raise SystemExit("error: cannot read the CPU time of llama-bench")
     return clock.value
 
 
-def seconds_per_token(variables: dict[str, str]) -> float:
+def seconds_per_token(programs: str, device: str, variables: dict[str, str]) -> float:
+    """Over the second of three runs, whose starts are announced. The first makes the plans."""
     command = [
-        *(BUILD / "hosts/llama-completion", "-m", BUILD / "models/smollm2-q4_0.gguf", "-p", "The"),
-        *("-c", 256, "-t", 1, "--temp", 0, "--logit-bias", f"{THE}+1000", "--log-verbosity", 1),
-        *("-no-cnv", "--no-warmup", "--no-display-prompt"),
+        *(BUILD / programs / "llama-bench", "-m", BUILD / "models/smollm2-q4_0.gguf", "-p", 0),
+        *("-n", TOKENS, "-r", 3, "-t", 1, "-fa", 1, "--no-warmup", "--progress", "-dev", device),
     ]
     with subprocess.Popen(
         list(map(str, command)),
         env=os.environ | variables,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
     ) as host:
-        assert host.stdout
-        clock, text, marks = cpu_clock(host.pid), b"", []
-        for tokens in (WARM_UP, WARM_UP + TOKENS):
-            while len(text) < tokens * THE_BYTES:
-                if not (more := os.read(host.stdout.fileno(), 1 << 16)):
-                    raise SystemExit("error: llama-completion failed")
-                text += more
-            marks.append((text.count(b" the"), time.clock_gettime(clock)))
+        assert host.stderr
+        clock = cpu_clock(host.pid)
+        marks = (time.clock_gettime(clock) for line in host.stderr if b"generation run" in line)
+        starts = list(itertools.islice(marks, 3))
         host.kill()
-    (first, start), (last, end) = marks
-    return (end - start) / (last - first)
+    if len(starts) < 3:
+        raise SystemExit("error: llama-bench failed")
+    return (starts[2] - starts[1]) / TOKENS
 
 
 def main() -> int:
@@ -55,7 +56,8 @@ def main() -> int:
         "HEXLIFT_STRICT": "true",
         "HEXLIFT_LOG_LEVEL": "warning",
     }
-    ours, theirs = seconds_per_token(plugin), seconds_per_token({})
+    ours = seconds_per_token("conda-llama/bin", "Hexlift0", plugin)
+    theirs = seconds_per_token("hosts", "none", {})
     percent = 100 * ours / theirs
     print("\nThe host's CPU time for a steady token of SmolLM2 Q4_0")
     print(f"{'llama.cpp on 1 CPU thread':28} {1e3 * theirs:6.2f} ms")

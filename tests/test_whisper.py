@@ -43,7 +43,7 @@ def test_greedy_decoding(weights, window):
 
 @pytest.mark.full
 def test_the_default_beam_search():
-    transcribe("q8_0")
+    assert transcribe("q8_0")["plans"] <= OTHER_PLANS + 4
 
 
 @pytest.mark.full

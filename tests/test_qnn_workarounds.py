@@ -10,6 +10,7 @@ INF, NAN = np.inf, np.nan
 f16, i32 = np.float16, np.int32
 LARGE = 2**26
 LOGITS = f16(1000 + np.arange(350).reshape(5, 70) % 9)
+MATRICES = np.arange(80, dtype="f2").reshape(2, 5, 8)
 FIVE_AXES = np.arange(32, dtype="i4").reshape([2] * 5)
 
 
@@ -44,6 +45,7 @@ COMMON = [
     Workaround("exp of a very negative number", "wrong", op("Exp", -f16(np.arange(90, 9000, 7)))),
     Workaround("a large divisor", "wrong", op("Div", f16([60000, 1]), f16([30000, 1]))),
     Workaround("ties in top k", "wrong", op("TopK", f16([[1, 1, 1]]), constants=[[2]], outputs=2)),
+    Workaround("rows of several matrices", "wrong", op("Gather", MATRICES, i32([4, 0]), axis=1)),
     Workaround("erf", "refused", op("Erf", f16([-1, 0.25, 3]))),
     Workaround("a float32 infinity", "wrong", op("Neg", np.float32([INF, NAN]))),
 ]

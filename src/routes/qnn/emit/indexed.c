@@ -33,9 +33,18 @@ qn_id qn_emit_gather_rows(qn_emitter *e, const hl_node *node) {
     return qn_reshape(e, qn_take(e, x, indices, 0), node->shape.rank, node->shape.dims);
 }
 
+// By indices that vary, QNN gathers rows of FP16 from only the first of several matrices, and
+// gives zeros for the rest. It gets them right if they are planes.
 qn_id qn_emit_gather(qn_emitter *e, const hl_node *node) {
+    const hl_shape *shape = &node->shape;
     const qn_id indices = qn_indices(e, node->inputs[1], size_along(e, node));
-    return qn_take(e, qn_held(e, node->inputs[0]), indices, node->axis);
+    qn_id x = qn_held(e, node->inputs[0]);
+    const int64_t matrices = hl_axes_size(shape, 0, node->axis);
+    if (matrices == 1 || node->axis + 2 != shape->rank || qn_form_of(e, x).type != QN_F16 ||
+        qn_node_at(e, node->inputs[1]).is_constant)
+        return qn_take(e, x, indices, node->axis);
+    x = qn_reshape(e, x, 4, (int64_t[]){matrices, size_along(e, node), 1, hl_dim(shape, -1)});
+    return qn_reshape(e, qn_take(e, x, indices, 1), shape->rank, shape->dims);
 }
 
 qn_id qn_emit_gather_elements(qn_emitter *e, const hl_node *node) {

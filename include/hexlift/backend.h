@@ -46,7 +46,8 @@ typedef enum hl_log_level {
     HL_LOG_VERBOSE = 5
 } hl_log_level;
 
-// Writes a line to standard error, if the option `log_level` lets it through.
+// Writes a line to standard error, if the option `log_level` lets it through. With a NULL
+// backend, it writes errors and warnings.
 HL_API void hl_backend_log(const hl_backend *backend, hl_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

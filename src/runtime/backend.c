@@ -128,7 +128,7 @@ const hl_backend_info *hl_backend_describe(const hl_backend *backend) {
 void hl_backend_log(const hl_backend *backend, hl_log_level level, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    hl_log_list(backend->log_level, level, format, arguments);
+    hl_log_list(backend ? backend->log_level : HL_LOG_WARNING, level, format, arguments);
     va_end(arguments);
 }
 

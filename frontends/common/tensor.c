@@ -8,6 +8,15 @@
 
 static const fe_tensor harmless = {.present = true, .value = HL_NO_VALUE};
 
+hl_status fe_builder_start(fe_builder *b, hl_error *err) {
+    return hl_graph_create(&b->graph, err);
+}
+
+void fe_builder_release(fe_builder *b) {
+    hl_graph_destroy(b->graph);
+    fe_arena_release(&b->scratch);
+}
+
 fe_tensor fe_fail(fe_builder *b, hl_status status, const char *format, ...) {
     if (!fe_ok(b))
         return harmless;

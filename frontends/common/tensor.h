@@ -35,6 +35,10 @@ typedef struct fe_builder {
     fe_arena scratch;
 } fe_builder;
 
+// `b` starts as zeros, and is to be released even on failure.
+hl_status fe_builder_start(fe_builder *b, hl_error *err);
+void fe_builder_release(fe_builder *b);
+
 typedef struct fe_ints {
     int count;
     const int64_t *items;

@@ -171,7 +171,7 @@ hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *bu
                 .buffer = buffer,
                 .bindings = calloc(model->value_count, sizeof *r.bindings),
                 .slots = slots};
-    hl_status status = r.bindings ? ox_builder_start(&r.builder, err) : fe_no_memory(err);
+    hl_status status = r.bindings ? fe_builder_start(&r.builder, err) : fe_no_memory(err);
     for (size_t i = 0; status == HL_OK && i < model->input_count; i++)
         r.bindings[ox_value_index(model, model->inputs[i])].feed = &feeds[i];
     for (size_t i = 0; status == HL_OK && i < model->node_count; i++)
@@ -183,7 +183,7 @@ hl_status ox_replay(const ox_script *script, const ox_feed *feeds, hl_buffer *bu
     *out_graph = status == HL_OK ? r.builder.graph : NULL;
     if (status == HL_OK)
         r.builder.graph = NULL;
-    ox_builder_release(&r.builder);
+    fe_builder_release(&r.builder);
     free(r.bindings);
     return status;
 }

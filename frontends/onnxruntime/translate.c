@@ -1,14 +1,5 @@
 #include "frontends/onnxruntime/translate.h"
 
-hl_status ox_builder_start(fe_builder *b, hl_error *err) {
-    return hl_graph_create(&b->graph, err);
-}
-
-void ox_builder_release(fe_builder *b) {
-    hl_graph_destroy(b->graph);
-    fe_arena_release(&b->scratch);
-}
-
 bool ox_begin_node(fe_builder *b, const ox_node *node) {
     fe_arena_release(&b->scratch);
     b->node = node;

@@ -4,10 +4,6 @@
 
 #include "frontends/onnxruntime/ops/op.h"
 
-// `b` starts as zeros, and is to be released even on failure.
-hl_status ox_builder_start(fe_builder *b, hl_error *err);
-void ox_builder_release(fe_builder *b);
-
 // Makes room for the node's operands, all absent. The caller then sets `b->inputs`.
 bool ox_begin_node(fe_builder *b, const ox_node *node);
 // Sets `b->outputs`, which last until the next node begins.

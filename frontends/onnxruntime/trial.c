@@ -1,6 +1,7 @@
 // A node is accepted if it can be translated, alone, into a graph that the route accepts.
 #include <string.h>
 
+#include "frontends/common/reasons.h"
 #include "frontends/onnxruntime/place.h"
 #include "frontends/onnxruntime/translate.h"
 
@@ -24,13 +25,10 @@ static const char *why_missing(const char *op) {
     static const struct {
         const char *ops, *reason;
     } known[] = {
-        {" If Loop Scan ", "control flow stays on the CPU, though the nodes in its bodies need "
-                           "not; to run as one graph, unroll it when exporting"},
-        {" NonZero Unique Compress NonMaxSuppression ",
-         "the size of its result depends on the data; use TopK or a mask, or do this step after "
-         "the model"},
+        {" If Loop Scan ", FE_IS_CONTROL_FLOW},
+        {" NonZero Unique Compress NonMaxSuppression ", FE_IS_SIZED_BY_DATA},
         {" Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike ",
-         "it draws random numbers; make them an input of the model"},
+         FE_IS_RANDOM},
     };
     const size_t length = strlen(op);
     for (size_t i = 0; length > 0 && i < FE_COUNT(known); i++)
@@ -74,7 +72,7 @@ static void store_outputs(fe_builder *b, const ox_node *node) {
 
 static hl_status translate_alone(fe_builder *b, const ox_node *node, const hl_options *options,
                                  hl_error *reason) {
-    FE_TRY(ox_builder_start(b, reason));
+    FE_TRY(fe_builder_start(b, reason));
     const bool begun = ox_begin_node(b, node);
     for (int i = 0; begun && i < node->input_count; i++)
         if (node->inputs[i])
@@ -92,7 +90,7 @@ hl_status ox_try_node(const ox_node *node, const hl_options *options, hl_error *
     FE_TRY(check_values(node->outputs, node->output_count, reason));
     fe_builder b = {0};
     const hl_status status = translate_alone(&b, node, options, reason);
-    ox_builder_release(&b);
+    fe_builder_release(&b);
     // Where sizes were guessed, it means nothing that they do not fit together.
     if (status == HL_INVALID)
         return is_known_exactly(node) ? HL_UNSUPPORTED : HL_OK;

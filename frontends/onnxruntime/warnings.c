@@ -122,7 +122,7 @@ static bool inspect(fe_builder *b, const ox_node *node, hl_error *warning) {
 
 bool ox_find_warning(const ox_node *node, hl_error *warning) {
     fe_builder b = {.node = node};
-    const bool found = ox_builder_start(&b, warning) == HL_OK && inspect(&b, node, warning);
-    ox_builder_release(&b);
+    const bool found = fe_builder_start(&b, warning) == HL_OK && inspect(&b, node, warning);
+    fe_builder_release(&b);
     return found;
 }

@@ -226,3 +226,23 @@ def test_an_exact_integer_product_goes_to_hvx():
     np.testing.assert_array_equal(got, x.astype(int) @ w)
     [node] = json.loads(Path("report.json").read_text())["nodes"]
     assert node["route"] == "hvx" and "must be exact" in node["reason"]
+
+
+@pytest.mark.parametrize(("op", "bounds", "top"), [("Relu", [], 6), ("Clip", [0, 0.5], 0.5)])
+def test_a_clamp_between_two_codings_of_16_bits_is_kept(op, bounds, top):
+    """PT2E leaves these. A change of coding would serve, but QNN drops it before a product."""
+    rng, g = np.random.default_rng(0), Graph()
+
+    def coded(x, scale, zero):
+        coding = np.float32(scale), np.uint16(zero)
+        return g.add("DequantizeLinear", g.add("QuantizeLinear", x, *coding), *coding)
+
+    def convolved(x):
+        codes = rng.integers(-127, 128, (32, 32, 1, 1), np.int8)
+        y = g.add("Conv", x, g.add("DequantizeLinear", codes, np.float32(2e-3)))
+        return coded(y, 4e-4, 48000)
+
+    y = convolved(coded(g.input(normal(rng, 1, 32, 8, 8)), 2e-4, 30000))
+    convolved(coded(g.add(op, y, *np.float32(bounds)), top / 65535, 0))
+    got, want = on_qnn(g, soc=NO_FP16)[0], on_cpu(g.model(), g.feeds)
+    np.testing.assert_allclose(got, want, atol=16 * 4e-4)

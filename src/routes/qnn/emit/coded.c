@@ -154,13 +154,22 @@ qn_id qn_combine(qn_emitter *e, const char *op, qn_id x, hl_value other, qn_codi
                           (qn_node){.op = op, .inputs = {x, operand}});
 }
 
+// Before a product, QNN drops a change of coding at 16 bits, and with it the saturation.
+static bool may_lose_clipping(qn_coding from, qn_coding to, float low, float high) {
+    if (!qn_has_codes(from) || !qn_has_codes(to) || qn_same_coding(from, to))
+        return false;
+    const qn_range range = qn_coding_range(from);
+    return qn_wider(from.type, to.type) == QN_U16 && (range.low < low || range.high > high);
+}
+
 // Where the coding's own range does the work, nothing is added.
 qn_id qn_clipped(qn_emitter *e, qn_id x, float low, float high, qn_coding result) {
     const qn_form form = qn_form_of(e, x), y = qn_coded_form(e, result, form.rank, form.dims);
     const bool coded = qn_has_codes(result);
     const qn_range range = coded ? qn_coding_range(result) : (qn_range){-INFINITY, INFINITY};
     const double slack = result.quant.scale / 2;
-    if (low <= range.low + slack && high >= range.high - slack)
+    if (low <= range.low + slack && high >= range.high - slack &&
+        !may_lose_clipping(qn_tensor_coding(e, x), result, low, high))
         return qn_recoded(e, x, result);
     if (low == 0 && high >= range.high - slack)
         return qn_add_uniform(e, y, (qn_node){.op = "Relu", .inputs = {x}});

@@ -13,6 +13,8 @@ set(HEXLIFT_ONNXRUNTIME_INCLUDE "" CACHE PATH
     "The folder of onnxruntime_c_api.h; without it there is no provider, and no command reads ONNX")
 set(HEXLIFT_ONNXRUNTIME_LIBRARY "" CACHE FILEPATH
     "The libonnxruntime.so for the commands to load; without it they use the system's")
+set(HEXLIFT_EXECUTORCH_INCLUDE "" CACHE PATH
+    "The folder of ExecuTorch's headers; without it there is no backend for ExecuTorch, and no C++")
 set(HEXLIFT_HOSTS "" CACHE PATH "The libraries of llama.cpp, for the tests")
 if(SKBUILD)
     include(cmake/wheel.cmake)
@@ -42,8 +44,10 @@ set(HEXLIFT_WARNINGS -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wm
 if(HEXLIFT_WERROR)
     list(APPEND HEXLIFT_WARNINGS -Werror)
 endif()
+list(TRANSFORM HEXLIFT_WARNINGS REPLACE ".+-prototypes" "$<$<COMPILE_LANGUAGE:C>:\\0>"
+    OUTPUT_VARIABLE warnings)
 # Fused multiply-adds would make the reference route differ between hosts.
-add_compile_options(${HEXLIFT_WARNINGS} -ffp-contract=off)
+add_compile_options(${warnings} -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(. include)
 if(HEXLIFT_SANITIZE)
@@ -71,6 +75,10 @@ if(HEXLIFT_GGML_SOURCE)
 endif()
 if(HEXLIFT_ONNXRUNTIME_INCLUDE)
     add_subdirectory(frontends/onnxruntime)
+endif()
+if(HEXLIFT_EXECUTORCH_INCLUDE)
+    enable_language(CXX)
+    add_subdirectory(frontends/executorch)
 endif()
 if(ANDROID)
     include(cmake/android.cmake)

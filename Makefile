@@ -1,18 +1,20 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
 .PHONY: build hosts models demo test test-full fuzz bench lint format clean
 .PHONY: sources qnn sanitized fuzzer llama-models whisper-models onnx-models exported-models
-.PHONY: ggml-plugin conda-llama
+.PHONY: ggml-plugin conda-llama torch example-executorch
 .PHONY: wheel aarch64 musl android
 .NOTPARALLEL:
 
 CMAKE_FLAGS = -G Ninja --log-level=WARNING \
     -DHEXLIFT_GGML_SOURCE="$(CURDIR)/build/sources/llama.cpp/ggml" \
     -DHEXLIFT_GGML_OLDER_SOURCE="$(CURDIR)/build/whisper.cpp/ggml" \
+    -DHEXLIFT_EXECUTORCH_INCLUDE="$(CURDIR)/build/executorch/include" \
     -DHEXLIFT_ONNXRUNTIME_INCLUDE="$(CURDIR)/build/onnxruntime/include" \
     -DHEXLIFT_ONNXRUNTIME_LIBRARY="$$(realpath build/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*)"
 TEST_FLAGS = -DHEXLIFT_TESTS=ON -DHEXLIFT_HOSTS="$(CURDIR)/build/hosts"
 PYTHON = build/venv/bin/python
 PYTEST = $(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+PYTEST_WITH_TORCH = build/torch/bin/python -m pytest tests/with_torch
 
 build: sources
 	@echo "==> Building hexlift"
@@ -50,7 +52,10 @@ onnx-models: sources
 
 models: llama-models whisper-models onnx-models
 
-# Networks with random weights, for the slow tests and the benchmarks. Only these need torch.
+torch: sources
+	@scripts/torch.sh
+
+# Networks with random weights, for the slow tests and the benchmarks.
 exported-models: onnx-models
 	@scripts/exported_models.sh
 
@@ -58,6 +63,15 @@ demo: build llama-models
 	@echo "==> SmolLM2 answers on the emulated DSP"
 	@build/bin/hexlift exec -- build/hosts/llama-completion -m build/models/smollm2-q4_0.gguf \
 	    --log-verbosity 1 --temp 0 -n 48 --single-turn -p "What is the capital of France?" </dev/null
+
+example-executorch: build torch onnx-models
+	@echo "==> Quantising ResNet-18, and exporting it to build/resnet18.pte"
+	@PYTHONPATH=build/python build/torch/bin/python examples/executorch/export_resnet18.py \
+	    build/models/resnet18.safetensors build/models/photos/calibration build/resnet18.pte
+	@cmake --build build --target example_executorch
+	@echo "==> Classifying a photograph of a goose, from C++"
+	@build/bin/hexlift exec --route auto -- build/bin/example_executorch build/resnet18.pte \
+	    build/models/photos/test/imagenet_15_99.jpg build/models/imagenet-labels.txt
 
 wheel: sources
 	@scripts/wheel.sh
@@ -105,13 +119,15 @@ fuzz: sources fuzzer
 	        -artifact_prefix=build/fuzz/$$target- || exit; \
 	done
 
-test: build qnn conda-llama models sanitized fuzzer lint
+test: build qnn conda-llama torch models sanitized fuzzer lint
 	$(PYTEST) -m "not full"
+	$(PYTEST_WITH_TORCH) -m "not full"
 
-test-full: build qnn conda-llama models exported-models sanitized fuzzer lint
+test-full: build qnn conda-llama torch models exported-models sanitized fuzzer lint
 	@$(MAKE) --no-print-directory wheel aarch64 musl
 	@scripts/packages.sh full
 	$(PYTEST)
+	$(PYTEST_WITH_TORCH)
 
 bench: build qnn conda-llama models exported-models
 	@scripts/packages.sh test

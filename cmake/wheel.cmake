@@ -5,3 +5,4 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH --unset=PYTHO
 set(HEXLIFT_GGML_SOURCE ${PROJECT_SOURCE_DIR}/build/sources/llama.cpp/ggml)
 set(HEXLIFT_GGML_OLDER_SOURCE ${PROJECT_SOURCE_DIR}/build/whisper.cpp/ggml)
 set(HEXLIFT_ONNXRUNTIME_INCLUDE ${PROJECT_SOURCE_DIR}/build/onnxruntime/include)
+set(HEXLIFT_EXECUTORCH_INCLUDE ${PROJECT_SOURCE_DIR}/build/executorch/include)

@@ -5,7 +5,7 @@
 source "$(dirname "$0")/common.sh"
 
 arm64_packages=(libc6-dev libgcc-12-dev libcmocka-dev libexif-dev libjansson-dev libspng-dev
-    libstb-dev libturbojpeg0-dev libzip-dev)
+    libstb-dev libstdc++-12-dev libturbojpeg0-dev libzip-dev)
 
 fetch_sysroot() {
     say "Downloading Debian's libraries for arm64"

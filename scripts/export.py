@@ -12,7 +12,7 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -62,14 +62,11 @@ def tame(network: Any, images: Any) -> None:
 
 
 def export_torchvision(network: Any, images: Any, path: Path) -> None:
-    tame(network, images)
     names = {"input_names": ["input"], "output_names": ["output"]}
     torch.onnx.export(network, (images[:1],), path, opset_version=18, external_data=False, **names)
 
 
-def export_yolo(images: Any, path: Path) -> None:
-    yolo = ultralytics.YOLO("yolo26n.yaml")
-    tame(yolo.model, images)
+def export_yolo(yolo: Any, images: Any, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         size = images.shape[-1]
         shutil.move(
@@ -99,30 +96,45 @@ def add_argmax(path: Path) -> None:
     onnx.save(model, path.with_stem(f"{path.stem}-argmax"))
 
 
-def export_efficientnet(images: Any, path: Path) -> None:
-    export_torchvision(zoo.efficientnet_v2_s(), images, path)
+def export_segmenter(network: Any, images: Any, path: Path) -> None:
+    export_torchvision(network, images, path)
+    add_argmax(path)
 
 
-def export_segmenter(make: Any) -> Callable[[Any, Path], None]:
-    def export(images: Any, path: Path) -> None:
-        export_torchvision(make(**UNTRAINED), images, path)
-        add_argmax(path)
-
-    return export
-
-
-def export_detector(images: Any, path: Path) -> None:
-    export_yolo(images, path)
+def export_detector(yolo: Any, images: Any, path: Path) -> None:
+    export_yolo(yolo, images, path)
     cut_before_top_k(path)
 
 
+class Network(NamedTuple):
+    full_size: int
+    make: Callable[[], Any]
+    export: Callable[[Any, Any, Path], None]
+
+
+def segmenter(make: Any) -> Network:
+    return Network(520, lambda: make(**UNTRAINED), export_segmenter)
+
+
 NETWORKS = {
-    "efficientnetv2-s": (384, export_efficientnet),
-    "deeplabv3": (520, export_segmenter(zoo.segmentation.deeplabv3_mobilenet_v3_large)),
-    "lraspp": (520, export_segmenter(zoo.segmentation.lraspp_mobilenet_v3_large)),
-    "fcn-resnet50": (520, export_segmenter(zoo.segmentation.fcn_resnet50)),
-    "yolo26n": (640, export_detector),
+    "efficientnetv2-s": Network(384, zoo.efficientnet_v2_s, export_torchvision),
+    "deeplabv3": segmenter(zoo.segmentation.deeplabv3_mobilenet_v3_large),
+    "lraspp": segmenter(zoo.segmentation.lraspp_mobilenet_v3_large),
+    "fcn-resnet50": segmenter(zoo.segmentation.fcn_resnet50),
+    "yolo26n": Network(640, lambda: ultralytics.YOLO("yolo26n.yaml"), export_detector),
 }
+
+
+def tamed(name: str, folder: Path, is_small: bool) -> tuple[Any, Any]:
+    """The network, with the same weights each time, and the photographs that have tamed it."""
+    # The full size is for placement and speed, which a few photographs serve as well as many.
+    size, most = (SMALL, None) if is_small else (NETWORKS[name].full_size, 4)
+    images = torch.from_numpy(np.concatenate(photos.load_all(folder, size, most)))
+    torch.manual_seed(1)
+    network = NETWORKS[name].make()
+    with torch.no_grad():
+        tame(network.model if isinstance(network, ultralytics.YOLO) else network, images)
+    return network, images
 
 
 def main() -> None:
@@ -134,13 +146,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
 
-    full, export = NETWORKS[arguments.network]
-    # The full size is for placement and speed, which a few photographs serve as well as many.
-    for suffix, size, most in (("-small", SMALL, None), ("", full, 4)):
-        images = torch.from_numpy(np.concatenate(photos.load_all(arguments.photos, size, most)))
-        torch.manual_seed(1)
+    name = arguments.network
+    for suffix, is_small in ("-small", True), ("", False):
+        path = arguments.folder / f"{name}{suffix}.onnx"
         with contextlib.redirect_stdout(io.StringIO()):
-            export(images, arguments.folder / f"{arguments.network}{suffix}.onnx")
+            NETWORKS[name].export(*tamed(name, arguments.photos, is_small), path)
 
 
 if __name__ == "__main__":

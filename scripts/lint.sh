@@ -9,8 +9,8 @@ tidy=$(command -v clang-tidy-22 clang-tidy | head -n 1) || true
 [ -n "$format" ] && [ -n "$tidy" ] || die "install clang-format and clang-tidy, release 22"
 
 host=(cli examples frontends src tests)
-c_files() { find "$@" -name '*.c' -print0; }
-all_files() { find "${host[@]}" dsp emulator include wire -name '*.[ch]' -print0; }
+c_files() { find "$@" \( -name '*.c' -o -name '*.cpp' \) -print0; }
+all_files() { find "${host[@]}" dsp emulator include wire -regex '.*\.\(c\|h\|cpp\)' -print0; }
 each() { xargs -0 -P "$(nproc)" -I{} "$@"; }
 
 if [ "${1-}" = --fix ]; then
@@ -23,7 +23,7 @@ say "clang-format, ruff and mypy"
 all_files | xargs -0 "$format" --dry-run --Werror
 $tools/ruff format -q --check
 $tools/ruff check -q
-$tools/mypy --no-error-summary bench dsp/loops python dsp/mark_v68.py scripts
+$tools/mypy --no-error-summary bench dsp/loops examples python dsp/mark_v68.py scripts
 
 say "clang-tidy"
 { c_files "${host[@]}"; c_files emulator -maxdepth 1; } | each "$tidy" --quiet -p build/sanitized {}

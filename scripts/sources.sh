@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Provides build/venv, the Python tools; build/sources and build/whisper.cpp, the pinned llama.cpp
-# and whisper.cpp; and build/onnxruntime, the C headers of the oldest ONNX Runtime that the provider
-# supports.
+# and whisper.cpp; build/onnxruntime, the C headers of the oldest ONNX Runtime that the provider
+# supports; and build/executorch, ExecuTorch's headers and libraries.
 source "$(dirname "$0")/common.sh"
 
 make_venv() {
@@ -38,8 +38,20 @@ fetch_onnxruntime() {
     rm -r "$1/package"
 }
 
+executorch_release=$(sed -n 's/^executorch==//p' "$root/scripts/torch-requirements.txt")
+fetch_executorch() {
+    say "Downloading ExecuTorch's headers and libraries (25 MB)"
+    # Neither depends on Python, so a version that has a wheel is named.
+    "$root/build/venv/bin/pip" install -q --no-deps --no-compile --target "$1/package" \
+        --python-version 3.11 --platform "manylinux_2_28_$(uname -m)" \
+        "executorch==$executorch_release"
+    mv "$1"/package/executorch/{include,lib} "$1"
+    rm -r "$1/package"
+}
+
 provide venv "$store/venv-$(fingerprint "$root/scripts/requirements.txt")" make_venv
 provide sources "$store/sources-$(fingerprint "$root/scripts/sources.txt")" fetch_llama
 provide whisper.cpp "$store/whisper-source-$(fingerprint "$root/scripts/whisper-source.txt")" \
     fetch_whisper
 provide onnxruntime "$store/onnxruntime-$onnxruntime_release" fetch_onnxruntime
+provide executorch "$store/executorch-$executorch_release-c++" fetch_executorch

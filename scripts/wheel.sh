@@ -15,4 +15,4 @@ export PATH=$root/build/wheel-tools/bin:$PATH
 rm -rf build/dist build/wheel/plain
 say "Building the wheel"
 pip wheel -q --no-deps --wheel-dir build/wheel/plain .
-auditwheel repair --wheel-dir build/dist build/wheel/plain/*.whl
+auditwheel repair --exclude libexecutorch.so --wheel-dir build/dist build/wheel/plain/*.whl

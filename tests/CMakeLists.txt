@@ -73,3 +73,6 @@ target_link_libraries(example_ggml_app PRIVATE ggml ggml-base)
 find_library(LIBRARY_stb stb REQUIRED)
 add_executable(example_classify ../examples/classify.c)
 target_link_libraries(example_classify PRIVATE hexlift ${LIBRARY_stb})
+
+add_executorch_app(executorch_app helpers/executorch_app.cpp)
+add_dependencies(executorch_app example_executorch)

@@ -37,6 +37,7 @@ def flatbuffers():
     yield from (m.full_spec(), m.old_spec(["forward"]), m.old_spec("forward", True))
     yield bytes(m.flexbuffers.Dumps({"bytecode_size": 70000, "name": "graph"}))
     yield m.pte(("QnnBackend", b"v2.51.0.260929181845", m.full_spec()), ("XnnpackBackend", b"x"))
+    yield (m.FIXTURES / "version_1.pte").read_bytes()
     yield m.pte(("HexliftBackend", m.bundle("SM8550"), m.old_spec(["forward"])))
     yield from (m.tflite(), m.litertlm(m.tflite("", "Hexlift", m.bundle("SM8750"))))
     # What Qualcomm's backends wrote, with the segment of 0xd100 bytes cut to 64.

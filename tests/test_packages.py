@@ -15,6 +15,7 @@ from programs import BUILD, HEXLIFT, MODELS, PHOTOS, ROOT, completion, run, run_
 AARCH64 = BUILD / "aarch64"
 QEMU = "qemu-aarch64", "-L", BUILD / "sysroot-arm64"
 LIBRARIES = ["libhexlift.so", "libggml-hexlift.so", "libonnxruntime_providers_hexlift.so"]
+EXECUTORCH = "libexecutorch_backend_hexlift.so"  # It alone is C++, which the musl build lacks.
 # Tests have caches of their own, but this one holds the downloads that every build shares.
 DOWNLOADS = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
 PRODUCT = "3.928 -0.238\n"
@@ -40,8 +41,15 @@ def check_libraries(tree):
     assert set(run("nm", "-D", "--defined-only", "-j", library).stdout.split()) == declared
 
 
+def check_executorch_library(tree):
+    facts = run("readelf", "-ldW", tree / "lib" / EXECUTORCH).stdout
+    assert {int(each, 16) % 16384 for each in re.findall(r"LOAD .* (0x\w+)\n", facts)} == {0}
+    assert all(f"[{name}]" in facts for name in ("libexecutorch.so", "libhexlift.so", "$ORIGIN"))
+
+
 def test_the_installed_tree_stands_alone():
     tree = install(BUILD)
+    check_executorch_library(tree)
     check_libraries(tree)
     assert not any(path.is_symlink() for path in tree.rglob("*"))
     for path in tree / "bin/hexlift", *(tree / "lib" / name for name in LIBRARIES[1:]):
@@ -94,7 +102,7 @@ REGISTERING = """
 import hexlift, onnxruntime, os
 onnxruntime.register_execution_provider_library(hexlift.get_ep_name(), hexlift.get_library_path())
 assert hexlift.get_ep_name() in [device.ep_name for device in onnxruntime.get_ep_devices()]
-assert all(os.path.isfile(hexlift.get_library_path(name)) for name in ("GGML", "c"))
+assert all(os.path.isfile(hexlift.get_library_path(name)) for name in ("GGML", "executorch", "c"))
 print("hexlift", hexlift.__version__)
 print(hexlift.get_prefix())
 """
@@ -198,7 +206,8 @@ def test_the_android_preset_with_a_stand_in_ndk():
     flags = "--preset", "android", "-DCMAKE_C_FLAGS_RELEASE=-O0"
     run("cmake", "-S", ROOT, "-B", out, *flags, ANDROID_NDK_HOME=ndk)
     run("cmake", "--build", out)
-    assert sorted(path.name for path in (out / "lib").iterdir()) == sorted(LIBRARIES)
+    assert sorted(path.name for path in (out / "lib").iterdir()) == sorted([*LIBRARIES, EXECUTORCH])
+    check_executorch_library(out)
     assert "[libggml-base.so]" in run("readelf", "-d", out / "lib/libggml-hexlift.so").stdout
     needs = re.findall(r"NEEDED.*\[(lib.*?)\.so", run("readelf", "-d", out / "bin/hexlift").stdout)
     assert set(needs) <= {"libc", "libm", "libhexlift"}

@@ -10,12 +10,13 @@ _PREFIX = Path(__file__).resolve().parent
 _LIBRARIES = {
     "onnxruntime": "libonnxruntime_providers_hexlift.so",
     "ggml": "libggml-hexlift.so",
+    "executorch": "libexecutorch_backend_hexlift.so",
     "c": "libhexlift.so",
 }
 
 
 def get_library_path(framework: str = "onnxruntime") -> str:
-    """The plugin for "onnxruntime" or "ggml", or with "c", the library under them."""
+    """The plugin for "onnxruntime", "ggml" or "executorch", or with "c", the library under them."""
     name = _LIBRARIES.get(framework.strip().lower())
     if name is None:
         raise ValueError(f"there is no library for {framework!r}; use {', '.join(_LIBRARIES)}")

@@ -6,6 +6,7 @@
 
 enum { HL_FORMAT_VERSION = 1, HL_HEADER_BYTES = 32, HL_ENTRY_BYTES = 20, HL_TAG_BYTES = 4 };
 
+#define HL_GRAPH_TAG "GRPH" // Of a section that starts with a graph's name.
 #define HL_REMAKE "copy or compile it again"
 
 typedef struct hl_section {

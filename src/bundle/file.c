@@ -11,7 +11,6 @@
 #include "src/bundle/portable.h"
 
 #define TAG_POOL "POOL"
-#define TAG_GRAPH "GRPH"
 #define TAG_DECLINED "DECL"
 
 // Each graph may work on all of the weights, but the time to load is the whole file's.
@@ -97,7 +96,7 @@ static hl_status put_sections(hl_container *c, batch *b, hl_error *err) {
         hl_container_begin(c);
         hl_put_graph(&c->file, b->tidy[i], b->names[i], &b->pool);
         HL_TRY(read_back(c, b->tidy[i]->graph, &b->pool, err));
-        hl_container_end(c, TAG_GRAPH, true);
+        hl_container_end(c, HL_GRAPH_TAG, true);
         for (size_t j = 0; j < contexts->count; j++) {
             hl_container_begin(c);
             hl_put_number(&c->file, i, 4); // The graph that it is for.
@@ -228,7 +227,7 @@ static hl_status take_section(const hl_section *section, contents *c, hl_error *
     hl_reader r = {section->data, section->bytes, .err = err};
     if (memcmp(section->tag, TAG_POOL, HL_TAG_BYTES) == 0)
         return take_pool(&r, c);
-    if (memcmp(section->tag, TAG_GRAPH, HL_TAG_BYTES) == 0)
+    if (memcmp(section->tag, HL_GRAPH_TAG, HL_TAG_BYTES) == 0)
         return take_graph(&r, c);
     if (memcmp(section->tag, HL_CONTEXT_TAG, HL_TAG_BYTES) == 0)
         return take_context(&r, c);
@@ -255,8 +254,11 @@ static hl_status take_sections(const hl_sections *sections, contents *c, hl_erro
     }
     if (c->graph_names.count == 0)
         return hl_fail(err, HL_INVALID, "the bundle is not valid: it has no graph; " HL_REMAKE);
-    return c->kept ? HL_OK
-                   : hl_fail(err, HL_INVALID, "the bundle has no graph named '%.200s'", c->wanted);
+    return c->kept
+               ? HL_OK
+               : hl_fail(err, HL_INVALID,
+                         "the bundle has no graph named '%.200s'; check the name, or " HL_REMAKE,
+                         c->wanted);
 }
 
 hl_status hl_bundle_decode_named(const void *data, size_t bytes, const char *name,

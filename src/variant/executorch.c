@@ -5,19 +5,21 @@
 #include "src/variant/needs.h"
 
 // The slots of program.fbs.
-enum { PROGRAM_PLANS = 1, PROGRAM_INLINE_DATA = 3, PROGRAM_SEGMENTS = 4 };
+enum { PROGRAM_PLANS = 1, PROGRAM_INLINE_DATA = 3, PROGRAM_SEGMENTS = 4, PROGRAM_NAMED_DATA = 7 };
 enum { PLAN_NAME = 0, PLAN_DELEGATES = 7 };
 enum { DELEGATE_ID = 0, DELEGATE_PAYLOAD = 1, DELEGATE_SPECS = 2 };
 enum { REFERENCE_IS_SEGMENT = 0, REFERENCE_INDEX = 1 };
 enum { SEGMENT_OFFSET = 0, SEGMENT_BYTES = 1 };
+enum { NAMED_KEY = 0, NAMED_SEGMENT = 1 };
 enum { SPEC_KEY = 0, SPEC_VALUE = 1, INLINE_DATA = 0 };
 
 enum { EXTENDED_HEADER_AT = 8, SEGMENT_BASE_AT = 24 };
+enum { LONGEST_KEY = 64 }; // Of our bundles. It bounds the time that a search takes.
 
 typedef struct program {
     hl_needs *needs;
     hl_flatbuffer buffer;
-    hl_fb_list inline_data, segments;
+    hl_fb_list inline_data, segments, named_data;
     hl_span segment_area;
 } program;
 
@@ -121,6 +123,33 @@ static hl_part_kind kind_of(hl_span id) {
     return hl_span_is(id, "QnnBackend") ? HL_PART_QNN_CONTEXT : HL_PART_FOREIGN;
 }
 
+// Takes a text and its NUL from the start of `rest`.
+static hl_span take_text(hl_span *rest) {
+    const uint8_t *end = rest->data ? memchr(rest->data, '\0', rest->bytes) : NULL;
+    const hl_span text = end ? (hl_span){rest->data, (size_t)(end - rest->data)} : (hl_span){0};
+    *rest = hl_span_from(*rest, end ? text.bytes + 1 : rest->bytes);
+    return text;
+}
+
+// Our delegates may share a bundle, so it is in the named data. docs/executorch.md has the format.
+static hl_status take_ours(program *p, hl_needs_entry *entry, hl_span payload, hl_error *err) {
+    HL_TRY(hl_needs_pay(p->needs, payload.bytes + p->named_data.count, err));
+    if (!hl_span_is(take_text(&payload), "hexlift 1"))
+        return hl_fail(err, HL_UNSUPPORTED,
+                       "a delegate's payload is damaged, or newer than hexlift " HL_VERSION
+                       "; upgrade hexlift, or copy or export the model again");
+    const hl_span key = take_text(&payload), graph = take_text(&payload);
+    for (size_t i = 0; key.data && graph.data && i < p->named_data.count; i++) {
+        const hl_fb_table named = hl_fb_table_at(p->named_data, i);
+        const hl_span name = hl_fb_text(named, NAMED_KEY);
+        if (name.data && name.bytes == key.bytes && key.bytes <= LONGEST_KEY &&
+            memcmp(name.data, key.data, key.bytes) == 0)
+            return hl_needs_take_bundle(
+                p->needs, entry, segment_at(p, hl_fb_number(named, NAMED_SEGMENT, 4)), graph, err);
+    }
+    return hl_fail_damaged(err, "a delegate's payload");
+}
+
 static hl_status take_delegate(program *p, hl_span method, hl_fb_table delegate, hl_error *err) {
     const hl_span id = hl_fb_text(delegate, DELEGATE_ID), spec = spec_of(delegate),
                   payload = payload_of(p, delegate);
@@ -130,6 +159,8 @@ static hl_status take_delegate(program *p, hl_span method, hl_fb_table delegate,
     HL_TRY(hl_needs_add(p->needs, kind_of(id), method, id, &entry, err));
     if (spec.data)
         HL_TRY(take_spec(p->needs, entry, spec, err));
+    if (hl_span_is(id, "HexliftBackend") && !hl_span_has(payload, 0, HL_BUNDLE_SIGNATURE))
+        return take_ours(p, entry, payload, err);
     return hl_needs_take_payload(p->needs, entry, payload, err);
 }
 
@@ -137,6 +168,7 @@ hl_status hl_read_pte(hl_needs *needs, hl_span file, hl_error *err) {
     program p = {.needs = needs};
     const hl_fb_table root = hl_fb_root(&p.buffer, file);
     p.inline_data = hl_fb_items(root, PROGRAM_INLINE_DATA);
+    p.named_data = hl_fb_items(root, PROGRAM_NAMED_DATA);
     p.segments = hl_fb_items(root, PROGRAM_SEGMENTS);
     if (hl_span_has(file, EXTENDED_HEADER_AT, "eh"))
         p.segment_area = hl_span_from(file, hl_span_number(file, SEGMENT_BASE_AT, 8));

@@ -41,6 +41,10 @@ hl_status hl_needs_add_target(hl_needs *needs, hl_needs_entry *entry, const hl_c
 hl_status hl_needs_take_payload(hl_needs *needs, hl_needs_entry *entry, hl_span payload,
                                 hl_error *err);
 
+// The same for one graph of a bundle. With no name, it is the first.
+hl_status hl_needs_take_bundle(hl_needs *needs, hl_needs_entry *entry, hl_span bundle,
+                               hl_span graph_name, hl_error *err);
+
 hl_status hl_read_pte(hl_needs *needs, hl_span file, hl_error *err);
 hl_status hl_read_tflite(hl_needs *needs, hl_span file, hl_error *err);
 hl_status hl_read_litertlm(hl_needs *needs, hl_span file, hl_error *err);

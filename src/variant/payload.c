@@ -8,14 +8,14 @@
 // --- A bundle ---
 
 static hl_status take_context(hl_needs *needs, hl_needs_entry *entry, const hl_section *section,
-                              hl_error *err) {
+                              uint32_t graph, hl_error *err) {
     hl_reader r = {section->data, section->bytes, .status = HL_OK};
     hl_context context = {0};
-    const bool is_of_first_graph = hl_take_u32(&r) == 0;
+    const bool is_of_graph = hl_take_u32(&r) == graph;
     hl_take_context_needs(&r, &context);
     if (r.status == HL_INVALID)
         return hl_fail_damaged(err, "a context of the bundle");
-    if (!hl_reader_ok(&r) || !is_of_first_graph) // As when it is loaded, these are left out.
+    if (!hl_reader_ok(&r) || !is_of_graph) // As when it is loaded, these are left out.
         return HL_OK;
     hl_context_describe(&context);
     context.info.bytes = section->bytes;
@@ -27,17 +27,38 @@ static void drop_targets(hl_needs_entry *entry) {
         hl_context_destroy(entry->targets.items[--entry->targets.count]);
 }
 
-static hl_status take_bundle(hl_needs *needs, hl_needs_entry *entry, hl_span bundle,
-                             hl_error *err) {
+static hl_status find_graph(const hl_sections *sections, hl_span name, uint32_t *out_index,
+                            hl_error *err) {
+    *out_index = 0;
+    for (size_t i = 0; i < sections->count; i++) {
+        const hl_section *section = &sections->items[i];
+        if (memcmp(section->tag, HL_GRAPH_TAG, HL_TAG_BYTES) != 0)
+            continue;
+        hl_reader r = {section->data, section->bytes, .status = HL_OK};
+        hl_name own;
+        hl_take_text(&r, &own);
+        if (hl_reader_ok(&r) && hl_span_is(name, own.text))
+            return HL_OK;
+        ++*out_index;
+    }
+    return hl_fail_damaged(err, "the name of a bundle's graph");
+}
+
+hl_status hl_needs_take_bundle(hl_needs *needs, hl_needs_entry *entry, hl_span bundle,
+                               hl_span graph_name, hl_error *err) {
     entry->part.kind = HL_PART_BUNDLE;
+    entry->part.bytes = bundle.bytes;
     drop_targets(entry);
     hl_sections sections = {0};
     hl_status status = hl_container_skim(bundle.data, bundle.bytes, &sections, err);
     if (status == HL_OK)
         status = hl_needs_pay(needs, sections.count * HL_ENTRY_BYTES, err);
+    uint32_t graph = 0;
+    if (status == HL_OK && graph_name.data)
+        status = find_graph(&sections, graph_name, &graph, err);
     for (size_t i = 0; status == HL_OK && i < sections.count; i++)
         if (memcmp(sections.items[i].tag, HL_CONTEXT_TAG, HL_TAG_BYTES) == 0)
-            status = take_context(needs, entry, &sections.items[i], err);
+            status = take_context(needs, entry, &sections.items[i], graph, err);
     free(sections.items);
     return status;
 }
@@ -90,7 +111,7 @@ hl_status hl_needs_take_payload(hl_needs *needs, hl_needs_entry *entry, hl_span 
                                 hl_error *err) {
     entry->part.bytes = payload.bytes;
     if (entry->part.kind == HL_PART_BUNDLE || hl_span_has(payload, 0, HL_BUNDLE_SIGNATURE))
-        return take_bundle(needs, entry, payload, err);
+        return hl_needs_take_bundle(needs, entry, payload, (hl_span){0}, err);
     if (entry->part.kind != HL_PART_QNN_CONTEXT)
         return HL_OK;
     if (payload.bytes == 0)

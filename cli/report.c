@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-enum { MOST_DECLINED_SHOWN = 20 };
+enum { MOST_DECLINED_SHOWN = 20, LEAST_OP_WIDTH = 21, MOST_OP_WIDTH = 48 };
 
 static bool is_declined(const json_t *node) {
     return strcmp(hl_text_of(node, "route"), "cpu") == 0;
@@ -33,11 +33,16 @@ static json_t *group_placed(const json_t *nodes) {
 static void print_placed(FILE *out, const json_t *nodes, json_int_t all_packets) {
     json_t *ops = group_placed(nodes), *kernels, *sums;
     const char *op, *kernel;
-    fprintf(out, "%-21s %6s %15s %14s %6s  %s\n", "Op", "Nodes", "MACs", "Packets", "Share",
+    int width = LEAST_OP_WIDTH;
+    json_object_foreach (ops, op, kernels) {
+        const int length = (int)strnlen(op, MOST_OP_WIDTH);
+        width = length > width ? length : width;
+    }
+    fprintf(out, "%-*s %6s %15s %14s %6s  %s\n", width, "Op", "Nodes", "MACs", "Packets", "Share",
             "Kernel");
     json_object_foreach (ops, op, kernels) {
         json_object_foreach (kernels, kernel, sums) {
-            hl_print_text(out, "%-21s", op);
+            hl_print_text(out, "%-*s", width, op);
             fprintf(out, " %6lld %15lld", hl_count_of(sums, "nodes"), hl_count_of(sums, "macs"));
             if (all_packets > 0)
                 fprintf(out, " %14lld %5.1f%%  ", hl_count_of(sums, "packets"),

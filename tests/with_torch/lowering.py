@@ -105,7 +105,7 @@ def sqnr(want, got):
 
 
 def qnn_quantizer(precision):
-    """Its default observer is a moving average, which costs ResNet-18 over 10 dB."""
+    """Its default observer is a moving average, which costs ResNet-18 6 to 12 dB."""
     quantizer = QnnQuantizer()
     quantizer.set_default_quant_config(
         precision, is_conv_per_channel=True, is_linear_per_channel=True, act_observer=MinMaxObserver

@@ -16,7 +16,7 @@ from executorch.exir.backend.compile_spec_schema import CompileSpec
 from executorch.runtime import Runtime
 
 import programs
-from hexlift.executorch import HexliftPartitioner
+from hexlift.executorch import HexliftPartitioner, register
 from lowering import (
     BACKEND,
     Function,
@@ -69,6 +69,18 @@ def test_a_program_of_halves():
     network = small_network().half()
     (got,), _ = run(lower(exported(network, IMAGE.half())), IMAGE.half())
     assert got.dtype == torch.float16 and sqnr(NETWORK(IMAGE), got) >= 50
+
+
+@pytest.mark.parametrize(("route", "least"), [("hvx", 60), ("qnn", 40)])
+def test_a_transformer_is_one_delegate(route, least):
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(32, 4, 64, activation="gelu", batch_first=True)
+    table = torch.nn.Embedding(50, 32)
+    network = Function(lambda ids: layer(table(ids), None, ids == 0), layer=layer, table=table)
+    ids = torch.tensor([[7, 49, 3, 12, 0, 0]])
+    pte = lower(exported(network.eval(), ids))
+    assert pte.is_one_delegate(), pte.operators()
+    assert sqnr(network(ids), run(pte, ids, route=route)[0][0]) >= least
 
 
 def test_channels_last():
@@ -185,6 +197,19 @@ def test_an_unsupported_op_runs_on_the_cpu_and_is_reported(route, samples):
     assert node["op"] == "aten.atan2" and report["totals"]["declined"] == 1
 
 
+def test_tensors_cross_to_the_cpu_in_any_layout():
+    """With equal sizes, only the numbers would show a wrong order of axes."""
+
+    def crossing(x, last):
+        sides = x.permute(0, 2, 3, 1) * 2, last * 2, (x[:1] * 2).expand_as(x), x + last
+        return [torch.atan2(side, side + 9) + 1 for side in sides]
+
+    x = torch.randn(4, 4, 4, 4)
+    inputs = x, x.contiguous(memory_format=torch.channels_last)
+    outputs, _ = run(lower(exported(crossing, *inputs)), *inputs)
+    assert all(sqnr(*pair) >= 100 for pair in zip(crossing(*inputs), outputs, strict=True))
+
+
 def test_strict_refuses_it_at_export_and_at_load(monkeypatch):
     program = exported(with_a_gap(), ROWS[0])
     with pytest.raises(RuntimeError, match="strict is set, and the NPU declines aten.atan2"):
@@ -194,10 +219,12 @@ def test_strict_refuses_it_at_export_and_at_load(monkeypatch):
     assert "strict is set, and aten.atan2" in load_error(data)
 
 
-def test_another_partitioner_takes_the_rest():
-    network = Function(lambda x: LAYER(x).double().sin().float().sum(1), layer=LAYER)
-    pte = lower(exported(network, ROWS[0]), [HexliftPartitioner(), XnnpackPartitioner()])
-    assert sqnr(network(ROWS[0]), run(pte, ROWS[0])[0][0]) >= 60
+def test_it_takes_what_another_partitioner_has_left():
+    network = Function(lambda x: LAYER(x).cumsum(1), layer=LAYER)
+    pte = lower(exported(network, ROWS[0]), [XnnpackPartitioner(), HexliftPartitioner()])
+    assert pte.delegates() == ["XnnpackBackend", BACKEND]
+    (got,), report = run(pte, ROWS[0])
+    assert sqnr(network(ROWS[0]), got) >= 100 and routes(report) == {"hvx"}
 
 
 def branching(x):
@@ -353,6 +380,12 @@ def test_a_missing_backend_is_an_error():
     code = "import hexlift.executorch; hexlift.executorch.register()"
     failure = programs.run(sys.executable, "-c", code, PYTHONPATH="copy", status=1).stderr
     assert "ImportError: cannot load hexlift's backend" in failure
+
+
+def test_another_release_of_executorch_is_refused(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "1.60.0")
+    with pytest.raises(ImportError, match="is for executorch 1.6, and 1.60.0 is installed"):
+        register()
 
 
 def test_an_index_out_of_range_fails_only_that_run():

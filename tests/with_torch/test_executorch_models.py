@@ -29,6 +29,7 @@ from lowering import (
 from programs import BUILD, HEXLIFT, MODELS, PHOTOS, ROOT, SANITIZED
 
 full = pytest.mark.full
+DETECTIONS = 300, 6  # YOLO's rows: a box, a score and a class.
 DEVICES = [("hvx", "v68"), ("hvx", "v81"), ("qnn", "SM8750")]
 
 
@@ -110,21 +111,24 @@ def accuracies(wanted, runs):
 
     def accuracy(want, got):
         want, got = np.stack(want), np.stack(got)
+        if want.shape[-2:] == DETECTIONS:  # Near ties change places, which hardly moves the scores.
+            want, got = want[..., 4], got[..., 4]
         return -10 * np.log10(np.mean(want != got)) if want.dtype == np.int64 else sqnr(want, got)
 
     return list(map(accuracy, zip(*wanted, strict=True), zip(*runs, strict=True)))
 
 
-def compare(name, pte, onnx_path, feeds, judges_accuracy=True):
+def compare(name, pte, onnx_path, feeds, rival=None):
+    """`rival` has outputs that set the accuracy to reach, in the place of ONNX Runtime's."""
     wanted, misses = run_session(MODELS / f"{name}.onnx", feeds), []
     for device in DEVICES:
         ours, report = through_executorch(pte, feeds, *device)
         theirs, their_report = through_onnx_runtime(onnx_path, feeds, *device)
         assert routes(report) == {device[0]} and report["totals"]["runs"] == len(feeds)
         assert all(torch.isfinite(output).all() for outputs in ours for output in outputs)
-        pairs = zip(accuracies(wanted, ours), accuracies(wanted, theirs), strict=True)
-        for ours_db, theirs_db in pairs if judges_accuracy else ():
-            print(f"{name} on {device}: {ours_db:.2f} dB, and {theirs_db:.2f} by ONNX Runtime")
+        pairs = zip(accuracies(wanted, ours), accuracies(wanted, rival or theirs), strict=True)
+        for ours_db, theirs_db in pairs:
+            print(f"{name} on {device}: {ours_db:.2f} dB, against {theirs_db:.2f}")
             misses += [(device, "dB")] * (not ours_db >= theirs_db - 1)
         if device[0] == "hvx":
             ratio = report["totals"]["packets"] / their_report["totals"]["packets"]
@@ -153,22 +157,25 @@ def compare(name, pte, onnx_path, feeds, judges_accuracy=True):
 def test_a_network_is_as_good_as_through_onnx_runtime(name, precision):
     network, size = network_of(name)
     pte, path = to_pte(network, size, precision), to_onnx(name, size, precision)
-    # YOLO's choice among near ties is unstable, so its accuracy is measured before that.
-    compare(name, pte, path, images("test/imagenet_*", size, 4), name != "yolo26n-small")
+    compare(name, pte, path, images("test/imagenet_*", size, 4))
 
 
 @full
 @pytest.mark.parametrize(
     ("scheme", "precision"), [("a8w8", QuantDtype.use_8a8w), ("a16w8", QuantDtype.use_16a8w)]
 )
-def test_resnet_by_pt2e_is_as_good_as_by_the_quantiser_of_onnx_runtime(scheme, precision):
+def test_resnet_by_pt2e_is_as_good_as_in_torch(scheme, precision):
+    """ONNX Runtime's quantiser makes another model, which does not round before each ReLU. So that
+    one sets only the packets."""
     network, size = network_of("resnet18")
     samples = images("calibration/*", size)
     with torch.no_grad():
         quantized = through_pt2e(network, qnn_quantizer(precision), samples)
     pte = lower(exported(quantized, samples[0]))
     assert pte.is_one_delegate()
-    compare("resnet18", pte, MODELS / f"resnet18-{scheme}.onnx", images("test/imagenet_*", size, 4))
+    feeds = images("test/imagenet_*", size, 4)
+    by_torch = [[quantized(image).detach()] for image in feeds]
+    compare("resnet18", pte, MODELS / f"resnet18-{scheme}.onnx", feeds, by_torch)
 
 
 @full

@@ -103,6 +103,7 @@ def moves(x, a):
         "arange": torch.arange(2, 14, 2) + a,
         "copy": torch.zeros_like(a).copy_(x[0]),
         "pad": F.pad(x, (2, -1, 0, 1), value=7),
+        "circular pad": F.pad(x, (1, 2), "circular"),
         "slice_scatter": x.slice_scatter(x[:, :2] * 2, 1, 1, 3),
         "strided slice_scatter": x.slice_scatter(x[..., :3] * 2, 2, 1, None, 2),
         "select_scatter": x.select_scatter(x[:, 0] * 2, 1, -1),

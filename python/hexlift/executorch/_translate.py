@@ -44,7 +44,9 @@ def results_of(node: Any) -> list[Any]:
 
 
 def memory_order(value: Any) -> list[int]:
-    return list(dim_order_from_stride(value.stride()))
+    """In ATen, the result of an expansion is a view. In Edge it becomes a dense copy."""
+    strides = value.stride()
+    return list(range(len(strides)) if 0 in strides else dim_order_from_stride(strides))
 
 
 def _check_tensor(node: Any, value: Any, may_narrow: bool) -> None:

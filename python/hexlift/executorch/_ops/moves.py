@@ -157,6 +157,7 @@ TABLE: Table = {
     "_to_copy dim_order_ops._to_dim_order_copy": lambda call, x, *_: call.convert(x),
     "copy": lambda call, _target, x, *_: call.convert(x).expand(call.dims),
     "full full_like": lambda call, _shape, number, *_: full(call, number),
+    "dim_order_ops._empty_dim_order": lambda call, *_: full(call, 0),
     "scalar_tensor": lambda call, number, *_: full(call, number),
     "arange.start_step": lambda call, start, _end, step, *_: arange(call, start, step),
     "expand_copy": lambda call, x, *_: x.expand(call.dims),

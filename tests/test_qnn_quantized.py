@@ -238,11 +238,11 @@ def test_a_clamp_between_two_codings_of_16_bits_is_kept(op, bounds, top):
         return g.add("DequantizeLinear", g.add("QuantizeLinear", x, *coding), *coding)
 
     def convolved(x):
-        codes = rng.integers(-127, 128, (32, 32, 1, 1), np.int8)
-        y = g.add("Conv", x, g.add("DequantizeLinear", codes, np.float32(2e-3)))
+        codes = rng.integers(-127, 128, (64, 64, 1, 1), np.int8)
+        y = g.add("Conv", x, g.add("DequantizeLinear", codes, np.full(64, 1e-3, "f4"), axis=0))
         return coded(y, 4e-4, 48000)
 
-    y = convolved(coded(g.input(normal(rng, 1, 32, 8, 8)), 2e-4, 30000))
+    y = convolved(coded(g.input(normal(rng, 1, 64, 16, 16)), 1e-4, 30000))
     convolved(coded(g.add(op, y, *np.float32(bounds)), top / 65535, 0))
-    got, want = on_qnn(g, soc=NO_FP16)[0], on_cpu(g.model(), g.feeds)
+    got, want = on_qnn(g)[0], on_cpu(g.model(), g.feeds)
     np.testing.assert_allclose(got, want, atol=16 * 4e-4)

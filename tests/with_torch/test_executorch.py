@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -409,3 +410,32 @@ def test_the_first_format_still_runs():
     assert sqnr(torch.atan2(x + 1, x), angles) >= 100 and torch.equal(twice, x * 2)
     assert [node["op"] for node in report["nodes"] if node["route"] == "cpu"] == ["aten.atan2"]
     assert [part["kind"] for part in inspect(FIXTURE)["parts"]] == ["bundle"] * 2
+
+
+# --- As it is installed ---
+
+FROM_THE_WHEEL = """
+import hexlift, lowering, torch
+pte = lowering.lower(lowering.exported(lambda x: x * 3, torch.ones(2)))
+pte.save()
+print(hexlift.get_prefix(), *lowering.run(pte, torch.ones(2))[0][0].tolist())
+"""
+
+
+@pytest.mark.full
+def test_the_wheel_serves_python_and_both_ways_of_linking():
+    (wheel,) = (programs.BUILD / "dist").glob("hexlift-*.whl")
+    programs.run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", wheel)
+    prefix, tests = Path("site/hexlift").absolute(), programs.ROOT / "tests"
+    folders = f"{prefix.parent}:{tests}:{tests}/with_torch"
+    result = programs.run(sys.executable, "-c", FROM_THE_WHEEL, PYTHONPATH=folders)
+    assert result.stdout == f"{prefix} 3.0 3.0\n"
+
+    query = "pkg-config", "--cflags", "--libs", "executorch"
+    found = programs.run(*query, PKG_CONFIG_PATH=programs.BUILD / "executorch/lib/pkgconfig")
+    flags = *shlex.split(found.stdout), f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
+    linked = "-Wl,--no-as-needed", "-lexecutorch_kernels_optimized", "-lexecutorch_backend_hexlift"
+    own = prefix / "share/hexlift/executorch/backend.cpp", f"-I{prefix}/include"
+    for before, after in ((), linked), (own, ["-lhexlift"]):
+        programs.run("c++", tests / "helpers/executorch_app.cpp", *before, *flags, *after)
+        assert programs.run_on_dsp("./a.out", "model.pte").stdout == "3\n3\n"

@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "hexlift/report.h"
 #include "src/bundle/bundle.h"
-#include "src/runtime/backend.h"
 
 static void release(const hl_declined_info *node) {
     free((void *)node->name);
@@ -62,15 +60,4 @@ hl_status hl_take_declined(hl_reader *r, hl_declined_nodes *nodes) {
         HL_TRY(add(nodes, name.text, op.text, reason.text, r->err));
     }
     return hl_take_end(r);
-}
-
-hl_status hl_declined_report(const hl_declined_nodes *nodes, hl_backend *backend, hl_error *err) {
-    const hl_declined_info *node = nodes->items;
-    for (size_t i = 0; i < nodes->count; i++)
-        hl_report_declined(backend, node[i].name, node[i].op, node[i].reason);
-    if (nodes->count == 0 || !backend->is_strict)
-        return HL_OK;
-    return hl_fail(err, HL_UNSUPPORTED,
-                   "strict is set, and %.100s '%.200s' cannot run on the NPU: %.600s", node->op,
-                   node->name, node->reason);
 }

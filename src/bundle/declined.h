@@ -13,7 +13,4 @@ void hl_put_declined(hl_writer *w, const hl_declined_nodes *nodes);
 // Appends to `nodes`.
 hl_status hl_take_declined(hl_reader *r, hl_declined_nodes *nodes);
 
-// Puts them in the backend's report, and fails if there are any and it is strict.
-hl_status hl_declined_report(const hl_declined_nodes *nodes, hl_backend *backend, hl_error *err);
-
 #endif

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "hexlift/report.h"
 #include "src/bundle/bundle.h"
 #include "src/runtime/backend.h"
 
@@ -74,10 +75,23 @@ static hl_status plan_and_report(hl_runner *runner, hl_backend *backend, const h
     return added ? HL_OK : hl_fail_memory(err);
 }
 
+// It fails if there are any, and the backend is strict.
+static hl_status report_declined(const hl_declined_nodes *nodes, hl_backend *backend,
+                                 hl_error *err) {
+    const hl_declined_info *node = nodes->items;
+    for (size_t i = 0; i < nodes->count; i++)
+        hl_report_declined(backend, node[i].name, node[i].op, node[i].reason);
+    if (nodes->count == 0 || !backend->is_strict)
+        return HL_OK;
+    return hl_fail(err, HL_UNSUPPORTED,
+                   "strict is set, and %.100s '%.200s' cannot run on the NPU: %.600s", node->op,
+                   node->name, node->reason);
+}
+
 hl_status hl_runner_create(hl_backend *backend, const hl_bundle *bundle, hl_runner **out_runner,
                            hl_error *err) {
     *out_runner = NULL;
-    HL_TRY(hl_declined_report(&bundle->declined, backend, err));
+    HL_TRY(report_declined(&bundle->declined, backend, err));
     const size_t inputs = bundle->inputs.count, count = inputs + bundle->outputs.count;
     hl_runner *runner = calloc(1, sizeof *runner + count * sizeof *runner->ranges);
     if (!runner)

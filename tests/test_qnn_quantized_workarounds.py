@@ -95,6 +95,12 @@ def silu_after_a_convolution(g):
     g.add("QuantizeLinear", g.add("Mul", x, gate), *wide)
 
 
+def padded_channels(g):
+    x = recoded(g, g.add("Conv", coded(g, BYTES, 1, 4, 8, 8), weights(g, 4, 4, 1, 1)), BYTES)
+    x = recoded(g, g.add("Pad", x, [0, 0, 0, 0, 0, 3, 0, 0], f32(1.5)), BYTES)
+    g.add("QuantizeLinear", g.add("Sigmoid", x), f32(2**-8), np.uint8(0))
+
+
 def tiny_product(g):
     x = np.int8([[81, 109, -127, 111], [-124, 87, -128, -98]])
     w = np.int8([[25, -76, 117], [-67, -101, -128], [-127, 0, 119], [0, 127, 120]])
@@ -110,6 +116,7 @@ COMMON = [
     Workaround(
         "gemm with alpha", "refused", floats("Gemm", (3, 4), np.eye(4, dtype="f4"), alpha=0.5)
     ),
+    Workaround("a number after a convolution's channels", "wrong", padded_channels, atol=3),
     Workaround("quantised gemm with a matrix of bias", "refused", gemm((3, 5)), atol=1),
     Workaround(
         "mean that leaves out wide padding",

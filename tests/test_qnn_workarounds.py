@@ -27,6 +27,10 @@ def hidden_by_mask(g):
     g.add("Softmax", g.add("Add", x, mask))
 
 
+def padded_at_the_end(g):
+    g.add("Relu", g.add("Pad", g.input(MATRICES + 1), [0, 0, 0, 0, 0, 3], f16(2)))
+
+
 def repeated_truths(g):
     g.add("Expand", g.add("Less", g.input(f16([[1, -1]])), f16(0)), [2] * 5)
 
@@ -46,6 +50,7 @@ COMMON = [
     Workaround("a large divisor", "wrong", op("Div", f16([60000, 1]), f16([30000, 1]))),
     Workaround("ties in top k", "wrong", op("TopK", f16([[1, 1, 1]]), constants=[[2]], outputs=2)),
     Workaround("rows of several matrices", "wrong", op("Gather", MATRICES, i32([4, 0]), axis=1)),
+    Workaround("padding at the end of rows", "wrong", padded_at_the_end),
     Workaround("erf", "refused", op("Erf", f16([-1, 0.25, 3]))),
     Workaround("a float32 infinity", "wrong", op("Neg", np.float32([INF, NAN]))),
 ]

@@ -48,7 +48,8 @@ static uint32_t count_inputs(const hl_node *node) {
     return count;
 }
 
-// Writes one part with a number before or after it as a Pad, which holds no constant of that size.
+// Writes one part with a number around it as a Pad, which holds no constant of that size. If only
+// the end of the channels is padded, QNN may leave rubbish there, and any axis may become those.
 static bool emit_as_pad(qn_emitter *e, const hl_node *node, qn_id *out_result) {
     int64_t pads[2 * HL_MAX_RANK] = {0};
     const uint32_t rank = node->shape.rank;
@@ -66,7 +67,7 @@ static bool emit_as_pad(qn_emitter *e, const hl_node *node, qn_id *out_result) {
             return false;
         }
     }
-    if (middle == HL_NO_VALUE)
+    if (middle == HL_NO_VALUE || pads[node->axis] == 0)
         return false;
     const qn_id x = qn_floats(e, middle), counts = qn_list(e, 2 * rank, pads);
     const qn_id value = qn_scalar(e, e->target->floats, 0, fill);

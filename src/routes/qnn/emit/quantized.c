@@ -1,5 +1,7 @@
 // The ops that work on coded tensors, but for products, pools and resampling, whose files write
 // both forms. Each function gives 0, having done nothing, where floats have to do the work.
+#include <stdlib.h>
+
 #include "src/rewrite/match.h"
 #include "src/routes/qnn/emit/coded.h"
 
@@ -60,6 +62,32 @@ static qn_id emit_choice(qn_emitter *e, const hl_node *node, int first, qn_node 
         choice.inputs[i] =
             i < first ? qn_truths(e, node->inputs[i]) : qn_value_as(e, node->inputs[i], c);
     return qn_add(e, result_form(e, node, c), choice);
+}
+
+// Padding that follows a convolution's channels becomes 0 in QNN, whatever its number. So that goes
+// first, and a gather moves it back. QNN would see through slices.
+static qn_id emit_concat(qn_emitter *e, const hl_node *node) {
+    const qn_node concat = {"Concat", .attributes = {qn_int("axis", node->axis)}};
+    const hl_value tail = node->inputs[1];
+    double fill;
+    if (tail == NONE || node->inputs[2] != NONE || !qn_is_uniform(e, tail, &fill) || fill == 0)
+        return emit_choice(e, node, 0, concat);
+    hl_node swapped = *node;
+    swapped.inputs[0] = tail;
+    swapped.inputs[1] = node->inputs[0];
+    const qn_id y = emit_choice(e, &swapped, 0, concat);
+    if (!y)
+        return 0;
+    const int64_t count = node->shape.dims[node->axis];
+    const int64_t padding = qn_node_at(e, tail).shape.dims[node->axis];
+    int32_t *sources = hl_zeroed((size_t)count, sizeof *sources);
+    if (!sources)
+        return qn_out_of_memory(e);
+    for (int64_t i = 0; i < count; i++)
+        sources[i] = (int32_t)((i + padding) % count);
+    const qn_id indices = qn_small_constant(e, (qn_form){QN_I32, 1, {count}, {0, 0}}, sources);
+    free(sources);
+    return qn_take(e, y, indices, node->axis);
 }
 
 static qn_id emit_comparison(qn_emitter *e, const hl_node *node, const char *op) {
@@ -238,8 +266,7 @@ static qn_id emit(qn_emitter *e, const hl_node *node) {
     case HL_OP_BINARY:
         return emit_binary(e, node);
     case HL_OP_CONCAT:
-        return emit_choice(e, node, 0,
-                           (qn_node){.op = "Concat", .attributes = {qn_int("axis", node->axis)}});
+        return emit_concat(e, node);
     case HL_OP_SELECT:
         return emit_choice(e, node, 1, (qn_node){.op = "Where"});
     case HL_OP_REDUCE:

@@ -78,6 +78,9 @@ def logic(x, y, a, b):
         **{f"{name} 3": getattr(torch, name)(a, 3) for name in names + bits},
         "mixed": a < x,
         "integers with a float": a <= 2.5,
+        "bytes with a scalar tensor": a.to(torch.uint8) < b[0],
+        "halves with a number": (a / 10).half() <= 0.3,
+        "halves with a scalar tensor": x.half() == x[0, 0, 0],
         "not": ~a,
         "not of truth": ~p,
         "sum of truths": p + q,
@@ -142,6 +145,8 @@ def reductions(x, a):
         "prod": x.prod(0) + x[0, 0].prod(),
         "amax": x.amax((0, 1)) + x.amin(1) + x.max() + x.min(),
         "any": (a > 15).any(1) | (a > 30).any() | (a > 18).any((0, 1)),
+        "any of bytes": a.to(torch.uint8).any(1),
+        "any over no axes": aten.any.dims(a, []),
         "all": (a > -18).all(1),
         "argmax": x.argmax(1) + x.argmin(),
         "max": x.max(1).values + x.min(1).values,
@@ -209,6 +214,10 @@ def images(x):
         "bilinear": resize(x, scale_factor=1.7, mode="bilinear"),
         "aligned": resize(x, (4, 15), mode="bilinear", align_corners=True),
         "bicubic": resize(x, (9, 13), mode="bicubic"),
+        **{
+            f"{mode} that keeps the height": resize(x, scale_factor=(1.1, 15.1), mode=mode)
+            for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")
+        },
         "channels last": (x * 2).contiguous(memory_format=torch.channels_last) + 1,
     }
 
@@ -275,6 +284,16 @@ def test_a_family_agrees_with_torch(family):
 
     pairs = zip(wanted.items(), outputs, strict=True)
     assert [name for (name, want), got in pairs if not agree(want, got)] == []
+
+
+def hidden_and_padded(x, mask):
+    return F.scaled_dot_product_attention(x / 3, x / 3, x, mask), F.pad(x, (0, 1, 0, 1))
+
+
+def test_qnn_gives_zeros_for_a_token_with_no_key_and_for_padding():
+    outputs, report = run(lower(exported(hidden_and_padded, X, MASK)), X, MASK, route="qnn")
+    assert routes(report) == {"qnn"}
+    assert all(sqnr(*pair) >= 40 for pair in zip(hidden_and_padded(X, MASK), outputs, strict=True))
 
 
 def test_the_families_have_every_op():

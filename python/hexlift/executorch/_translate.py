@@ -102,10 +102,10 @@ class Translation:
         if is_item(node):
             self.values[node] = self.values[node.args[0]][node.args[1]]
             return
-        op, wanted = OPS[op_name(node)], results_of(node)
+        op, wanted, arguments = OPS[op_name(node)], results_of(node), _arguments(node)
         made = op.translate(
-            Call(self.graph, wanted[0]),
-            *map_arg(_arguments(node), lambda operand: self._operand(operand, op.takes_codes)),
+            Call(self.graph, wanted[0], map_arg(arguments, lambda operand: operand.meta["val"])),
+            *map_arg(arguments, lambda operand: self._operand(operand, op.takes_codes)),
         )
         if isinstance(made, Tensor):
             self.values[node] = _conform(made, wanted[0], op.gives_codes)

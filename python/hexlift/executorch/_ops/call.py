@@ -29,10 +29,11 @@ def computed_as(dtype: Any) -> str:
 
 class Call:
     """The graph, and what the node's first result must be. A translation's result is reshaped
-    and cast to that."""
+    and cast to that. `examples` are the arguments as torch has them, with their own types."""
 
-    def __init__(self, graph: Graph, result: Any) -> None:
+    def __init__(self, graph: Graph, result: Any, examples: Sequence[Any] = ()) -> None:
         self.graph = graph
+        self.examples = examples
         self.dtype = result.dtype
         self.type = computed_as(result.dtype)
         self.dims: Dims = tuple(result.shape)

@@ -2,8 +2,10 @@
 
 import math
 
+import torch
+
 from hexlift._graph import Tensor, aligned
-from hexlift.executorch._ops.call import Call, Operand, Table, Translate, negated
+from hexlift.executorch._ops.call import Call, Operand, Table, Translate, computed_as, negated
 
 
 def unary(kind: str) -> Translate:
@@ -25,15 +27,16 @@ def summing(kind: str) -> Translate:
     return translate
 
 
-def _common_type(a: Tensor, b: Operand) -> str:
-    if isinstance(b, Tensor):
-        return a.type if a.type == b.type else "F32" if "F32" in (a.type, b.type) else "I64"
-    return "F32" if isinstance(b, float) else a.type
+def _as_compared(call: Call, x: Operand) -> Tensor:
+    """torch rounds both sides to their common type, so a half of 0.1 equals 0.1."""
+    dtype = torch.result_type(*call.examples)
+    common = call.promote(x, computed_as(dtype))
+    return common.cast("F16").cast("F32") if dtype == torch.float16 else common
 
 
 def comparing(kind: str, swaps: bool = False, negates: bool = False) -> Translate:
     def translate(call: Call, a: Tensor, b: Operand) -> Tensor:
-        left, right = (call.promote(x, _common_type(a, b)) for x in (a, b))
+        left, right = _as_compared(call, a), _as_compared(call, b)
         holds = right.binary(kind, left) if swaps else left.binary(kind, right)
         return negated(holds) if negates else holds
 

@@ -110,8 +110,9 @@ def adaptive_average_pool(call: Call, x: Tensor, counts: list[int]) -> Tensor:
 
 
 def _resized(call: Call, x: Tensor, how: _c.Resize, scales: list[float] | None) -> Tensor:
+    is_linear = how.filter == _c.code("RESIZE_LINEAR")
     for axis, scale in enumerate(scales or (), 2):
-        if call.dims[axis] != x.dims[axis]:  # torch copies an axis that keeps its size.
+        if not is_linear or call.dims[axis] != x.dims[axis]:  # That copies an axis of equal size.
             how.axes[axis] = _c.Stretch(scale, 1)
     return x.apply("resize", _c.array(ctypes.c_int64, call.dims), how)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from hexlift._graph import Tensor
-from hexlift.executorch._ops.call import Call, Table, Translate
+from hexlift.executorch._ops.call import Call, Table, Translate, negated
 
 
 def _axes(x: Tensor, listed: Sequence[int] | int | None) -> Sequence[int]:
@@ -22,6 +22,12 @@ def reducing(kind: str) -> Translate:
         return x.reduce(kind, _axes(x, listed))
 
     return translate
+
+
+def any_of(call: Call, x: Tensor, axes: Any = None, *_: Any) -> Tensor:
+    """Of bytes it gives bytes, but only 0 and 1. Unlike others, it takes no axes to mean none."""
+    truths = negated(negated(x))
+    return truths if axes in ([], ()) else truths.reduce("GREATEST", _axes(x, axes))
 
 
 def finding(kind: str) -> Translate:
@@ -108,8 +114,9 @@ TABLE: Table = {
     "sum.dim_IntList": reducing("SUM"),
     "mean mean.dim": reducing("MEAN"),
     "prod prod.dim_int": reducing("PRODUCT"),
-    "amax max any any.dim any.dims": reducing("GREATEST"),
+    "amax max": reducing("GREATEST"),
     "amin min": reducing("LEAST"),
+    "any any.dim any.dims": any_of,
     "argmax": finding("ARG_GREATEST"),
     "argmin": finding("ARG_LEAST"),
     "max.dim": reducing_and_finding("GREATEST"),

@@ -50,8 +50,8 @@ def attention(
     y = matmul(call, weights, v)
     if mask is None or not may_hide_all:
         return y
-    # A token with no key gives zeros, as on the CPU.
-    return mask.reduce("GREATEST", [-1]).binary("EQUAL", -math.inf).select(y.like(0), y)
+    # A token with no key gives zeros, as on the CPU. QNN would not reduce infinities to one.
+    return mask.binary("EQUAL", -math.inf).reduce("LEAST", [-1]).select(y.like(0), y)
 
 
 TABLE: Table = {

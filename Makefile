@@ -1,7 +1,7 @@
 # A thin front for CMake. Each target installs and builds what it lacks.
 .PHONY: build hosts models demo test test-full fuzz bench lint format clean
 .PHONY: sources qnn sanitized fuzzer llama-models whisper-models onnx-models exported-models
-.PHONY: ggml-plugin conda-llama torch example-executorch
+.PHONY: ggml-plugin conda-llama torch example-executorch litert example-litert
 .PHONY: wheel aarch64 musl android
 .NOTPARALLEL:
 
@@ -55,6 +55,10 @@ models: llama-models whisper-models onnx-models
 torch: sources
 	@scripts/torch.sh
 
+# LiteRT and LiteRT-LM, and the .tflite models.
+litert: onnx-models
+	@scripts/litert.sh
+
 # Networks with random weights, for the slow tests and the benchmarks.
 exported-models: onnx-models
 	@scripts/exported_models.sh
@@ -71,6 +75,12 @@ example-executorch: build torch onnx-models
 	@cmake --build build --target example_executorch
 	@echo "==> Classifying a photograph of a goose, from C++"
 	@build/bin/hexlift exec --route auto -- build/bin/example_executorch build/resnet18.pte \
+	    build/models/photos/test/imagenet_15_99.jpg build/models/imagenet-labels.txt
+
+example-litert: build litert
+	@echo "==> Classifying a photograph of a goose, with ResNet-18 compiled as it is loaded"
+	@PYTHONPATH=build/python:build/litert build/bin/hexlift exec --route auto -- $(PYTHON) \
+	    examples/litert_classify.py build/models/resnet18.tflite \
 	    build/models/photos/test/imagenet_15_99.jpg build/models/imagenet-labels.txt
 
 wheel: sources
@@ -119,11 +129,11 @@ fuzz: sources fuzzer
 	        -artifact_prefix=build/fuzz/$$target- || exit; \
 	done
 
-test: build qnn conda-llama torch models sanitized fuzzer lint
+test: build qnn conda-llama torch litert models sanitized fuzzer lint
 	$(PYTEST) -m "not full"
 	$(PYTEST_WITH_TORCH) -m "not full"
 
-test-full: build qnn conda-llama torch models exported-models sanitized fuzzer lint
+test-full: build qnn conda-llama torch litert models exported-models sanitized fuzzer lint
 	@$(MAKE) --no-print-directory wheel aarch64 musl
 	@scripts/packages.sh full
 	$(PYTEST)

@@ -9,7 +9,8 @@ install(TARGETS hexlift_cli RUNTIME DESTINATION bin)
 install(DIRECTORY include/hexlift DESTINATION include)
 install(FILES LICENSE DESTINATION share/doc/hexlift)
 
-foreach(plugin ggml-hexlift onnxruntime_providers_hexlift)
+foreach(plugin ggml-hexlift onnxruntime_providers_hexlift
+        LiteRtCompilerPlugin_Hexlift LiteRtDispatch_Hexlift)
     if(TARGET ${plugin})
         set_target_properties(${plugin} PROPERTIES INSTALL_RPATH $ORIGIN)
         install(TARGETS ${plugin} LIBRARY DESTINATION lib)

@@ -16,6 +16,7 @@ PTE = FIXTURES / "conv_sm8550_a8w8.pte"
 MULTI_SOC_PTE = FIXTURES / "conv_sm8550_sm8750_fp16_dlc.pte"
 TFLITE = FIXTURES / "conv_sm8750.tflite"
 LITERTLM = FIXTURES / "conv_sm8750.litertlm"
+OUR_TFLITE = FIXTURES / "two_signatures.tflite"
 
 # QNN's id, the Hexagon version and VTCM.
 CHIPS = {"SM8550": (43, 73, 8), "SM8650": (57, 75, 8), "SM8750": (69, 79, 8)}

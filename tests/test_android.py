@@ -152,6 +152,12 @@ def test_litert_gets_a_folder_with_no_other_dispatch_library(java):
     assert start(java, usual_apk()).files == contents(COMMON + pair(79))
 
 
+def test_our_libraries_for_litert_are_unpacked(java):
+    names = ["libLiteRtCompilerPlugin_Hexlift.so", "libLiteRtDispatch_Hexlift.so"]
+    app = start(java, write_apk({LIB + name: name for name in [*names, "libhexlift.so"]}))
+    assert app.files == {name: name.encode() for name in names}
+
+
 def test_a_library_comes_before_an_asset_of_its_name(java):
     names = "assets/x86_64/libQnnHtp.so", LIB + "libQnnHtp.so", "assets/old/libQnnHtp.so"
     app = start(java, write_apk({name: name for name in names}))

@@ -30,6 +30,7 @@ from programs import ROOT, SANITIZED, run
 CLI = SANITIZED / "bin/hexlift"
 HEXLIFT, PLUGIN, RUNTIME = "libhexlift.so", "libonnxruntime_providers_qnn.so", "libonnxruntime.so"
 DISPATCH, PREPARE = "libLiteRtDispatch_Qualcomm.so", "libQnnHtpPrepare.so"
+OUR_DISPATCH, OUR_COMPILER = "libLiteRtDispatch_Hexlift.so", "libLiteRtCompilerPlugin_Hexlift.so"
 SKEL = LIB + "libQnnHtpV79Skel.so"
 OUR_CLASS = {"classes2.dex": b"dex\n035\0\x15Ldev/hexlift/Hexlift;\0"}
 
@@ -50,6 +51,12 @@ def executorch_app():
 def litert_app():
     models = {f"assets/{path.name}": path.read_bytes() for path in (m.TFLITE, m.LITERTLM)}
     return in_lib("libLiteRt.so", DISPATCH) | qnn(79) | models
+
+
+def our_litert_app():
+    return in_lib("libLiteRt.so", HEXLIFT, OUR_DISPATCH) | {
+        "assets/a.tflite": m.OUR_TFLITE.read_bytes()
+    }
 
 
 def onnx_runtime_app():
@@ -99,6 +106,7 @@ def refusal(*paths, **variables):
         (qnn_route_app, ["hexlift-hvx", "hexlift-qnn"]),
         (executorch_app, ["executorch-qnn"]),
         (litert_app, ["litert-qnn"]),
+        (our_litert_app, ["hexlift-hvx"]),
         (onnx_runtime_app, ["onnxruntime-qnn"]),
     ],
 )
@@ -223,6 +231,7 @@ def test_no_stub_and_no_skel_at_all():
         (qnn_route_app, [PLUGIN, RUNTIME, PREPARE, "libQnnSystem.so"]),
         (executorch_app, ["libqnn_executorch_backend.so", "libQnnHtp.so"]),
         (litert_app, [DISPATCH]),
+        (our_litert_app, [HEXLIFT, OUR_DISPATCH]),
         (onnx_runtime_app, [PLUGIN, RUNTIME]),
     ],
 )
@@ -259,6 +268,17 @@ def test_two_dispatch_libraries():
     other = "libLiteRtDispatch_MediaTek.so"
     assert other in expect(apk(litert_app() | in_lib(other)), ("two-dispatch-libraries", DISPATCH))
     expect(apk(litert_app() | in_lib(other) | OUR_CLASS))
+
+
+def test_our_libraries_for_litert():
+    files = our_litert_app() | in_lib(OUR_COMPILER)
+    names = OUR_DISPATCH, OUR_COMPILER
+    expect(apk(files, extracts=False), *(("not-extracted", name) for name in names))
+    expect(apk(files | OUR_CLASS, extracts=False))
+    expect(apk(in_lib(HEXLIFT, OUR_COMPILER)), *missing(OUR_DISPATCH))
+    expect(apk(files | qnn(79) | in_lib(PLUGIN, RUNTIME)), *missing(PREPARE))
+    (finding,) = check(apk(our_litert_app() | litert_app() | OUR_CLASS))["findings"]
+    assert finding["code"] == "two-dispatch-libraries"
 
 
 def test_damaged_and_misplaced_files():

@@ -16,6 +16,7 @@ AARCH64 = BUILD / "aarch64"
 QEMU = "qemu-aarch64", "-L", BUILD / "sysroot-arm64"
 LIBRARIES = ["libhexlift.so", "libggml-hexlift.so", "libonnxruntime_providers_hexlift.so"]
 EXECUTORCH = "libexecutorch_backend_hexlift.so"  # It alone is C++, which the musl build lacks.
+LIBRARIES += ["libLiteRtCompilerPlugin_Hexlift.so", "libLiteRtDispatch_Hexlift.so"]
 # Tests have caches of their own, but this one holds the downloads that every build shares.
 DOWNLOADS = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", "")}
 PRODUCT = "3.928 -0.238\n"

@@ -105,6 +105,8 @@ static void add_coverage(const hl_check *check, const hl_app_model *model, cover
 
 static bool provider_compiles(const hl_check *check, const coverage *c) {
     const hl_survey *s = &check->survey;
+    if (s->has_our_qnn_route && hl_app_npu_library(check->app, HL_OUR_COMPILER))
+        return true;
     if (s->has_our_qnn_route && c->has_bundles)
         return memcmp(c->bundled, s->ships, sizeof s->ships) != 0;
     return !c->has_contexts && (s->has_our_qnn_route || (s->has_onnx_runtime && c->has_plain_onnx));
@@ -130,6 +132,9 @@ static void require_compiler(hl_check *check) {
 
 static void require_for_bundle(hl_check *check, const hl_app_model *model) {
     require(check, HL_HEXLIFT, model->path, FROM_HEXLIFT);
+    if (hl_needs_format(model->needs) == HL_FILE_TFLITE ||
+        hl_needs_format(model->needs) == HL_FILE_LITERTLM)
+        require(check, HL_OUR_DISPATCH, model->path, FROM_HEXLIFT);
     if (hl_needs_format(model->needs) == HL_FILE_ONNX) {
         require(check, HL_ONNX_RUNTIME, model->path, FROM_ONNX_RUNTIME);
         require(check, "libonnxruntime_providers_hexlift.so", model->path, FROM_HEXLIFT);
@@ -152,6 +157,10 @@ static void require_for_qualcomm(hl_check *check, const hl_app_model *model) {
 }
 
 static void require_backends(hl_check *check) {
+    if (hl_app_npu_library(check->app, HL_OUR_COMPILER))
+        require(check, HL_OUR_DISPATCH, HL_OUR_COMPILER, FROM_HEXLIFT);
+    if (hl_app_npu_library(check->app, HL_OUR_DISPATCH))
+        require(check, HL_HEXLIFT, HL_OUR_DISPATCH, FROM_HEXLIFT);
     if (check->survey.has_our_qnn_route) {
         require(check, HL_QNN_PLUGIN, "hexlift's QNN route", FROM_PLUGIN);
         require(check, HL_ONNX_RUNTIME, "hexlift's QNN route", FROM_ONNX_RUNTIME);
@@ -169,13 +178,13 @@ static void require_backends(hl_check *check) {
     }
 }
 
-// The class in android/ puts Qualcomm's in a folder that has no other.
-static void check_dispatch(hl_check *check) {
+// Among those that the class in android/ puts in a folder of their own, or among the rest.
+static void check_dispatch(hl_check *check, bool is_unpacked) {
     const hl_library *first = NULL;
     for (size_t i = 0; i < check->app->library_count; i++) {
         const hl_library *other = &check->app->libraries[i];
         if (!hl_is_dispatch_library(other) ||
-            (check->app->has_unpacker && strcmp(other->name, HL_QUALCOMM_DISPATCH) == 0))
+            is_unpacked != (check->app->has_unpacker && hl_unpacker_takes(other)))
             continue;
         if (!first)
             first = other;
@@ -191,7 +200,8 @@ static void check_dispatch(hl_check *check) {
 
 void hl_check_libraries(hl_check *check) {
     require_backends(check);
-    check_dispatch(check);
+    check_dispatch(check, false);
+    check_dispatch(check, true);
     if (!check->survey.uses_htp)
         return;
     require(check, "libQnnHtp.so", "QNN", FROM_QNN);

@@ -53,19 +53,20 @@ static void check_driver(hl_check *check) {
 
 // --- One library ---
 
-// What the class in android/ takes.
-static bool unpacker_takes(const hl_library *library) {
+bool hl_unpacker_takes(const hl_library *library) {
     return is_hexagon(library) || hl_starts_with(library->name, "libQnn") ||
            strcmp(library->name, HL_QNN_PLUGIN) == 0 ||
            strcmp(library->name, HL_QUALCOMM_DISPATCH) == 0 ||
-           strcmp(library->name, HL_QUALCOMM_COMPILER) == 0;
+           strcmp(library->name, HL_QUALCOMM_COMPILER) == 0 ||
+           strcmp(library->name, HL_OUR_DISPATCH) == 0 ||
+           strcmp(library->name, HL_OUR_COMPILER) == 0;
 }
 
 // Other .so files are sometimes only data, which is named so to have it extracted.
 static bool is_for_npu(const hl_library *library) {
     return hl_is_for_npu_abi(library) &&
            (hl_starts_with(library->name, "libQnn") || hl_is_dispatch_library(library) ||
-            strstr(library->name, "hexlift") || strcmp(library->name, HL_QNN_PLUGIN) == 0);
+            strcasestr(library->name, "hexlift") || strcmp(library->name, HL_QNN_PLUGIN) == 0);
 }
 
 static const char *machine_name(uint16_t machine) {
@@ -107,7 +108,7 @@ static bool must_be_a_file(const hl_check *check, const hl_library *library) {
 }
 
 static const char *how_to_extract(const hl_library *library) {
-    if (unpacker_takes(library))
+    if (hl_unpacker_takes(library))
         return *library->abi ? LEGACY_PACKAGING ", or " UNPACK : UNPACK;
     return *library->abi ? LEGACY_PACKAGING
                          : "move it to lib/" HL_NPU_ABI ", and " LEGACY_PACKAGING;
@@ -116,7 +117,7 @@ static const char *how_to_extract(const hl_library *library) {
 static void check_extraction(hl_check *check, const hl_library *library) {
     const hl_manifest *manifest = &check->app->manifest;
     const bool is_asset = !*library->abi;
-    if (manifest->unpacks || (check->app->has_unpacker && unpacker_takes(library)) ||
+    if (manifest->unpacks || (check->app->has_unpacker && hl_unpacker_takes(library)) ||
         (manifest->extracts && !is_asset) || !must_be_a_file(check, library))
         return;
     hl_add_finding(check, "not-extracted", library->path,

@@ -12,6 +12,8 @@
 #define HL_DISPATCH "libLiteRtDispatch"
 #define HL_QUALCOMM_DISPATCH HL_DISPATCH "_Qualcomm.so"
 #define HL_QUALCOMM_COMPILER "libLiteRtCompilerPlugin_Qualcomm.so"
+#define HL_OUR_DISPATCH HL_DISPATCH "_Hexlift.so"
+#define HL_OUR_COMPILER "libLiteRtCompilerPlugin_Hexlift.so"
 
 enum { HL_VERSION_COUNT = UINT8_MAX + 1, HL_MOST_CHIPS = 64 };
 enum { HL_SDK_THAT_HIDES_VENDORS = 31 }; // Their libraries, unless the manifest asks for them.
@@ -43,6 +45,7 @@ hl_survey hl_survey_app(const hl_app *app);
 // The Hexagon version in a name such as libQnnHtpV73Stub.so, or 0. `kind` is "Stub" or "Skel".
 unsigned hl_htp_version_of(const hl_library *library, const char *kind);
 bool hl_is_dispatch_library(const hl_library *library);
+bool hl_unpacker_takes(const hl_library *library); // The class in android/.
 bool hl_needs_have(const hl_needs *needs, hl_part_kind kind);
 
 void hl_check_packaging(hl_check *check); // The manifest, extraction, machines and alignment.

@@ -129,12 +129,13 @@ static json_t *describe_target(const hl_context_info *target, totals *all) {
 }
 
 static void add_runtime(totals *all, const hl_part *part, hl_file_format format) {
-    if (part->kind == HL_PART_BUNDLE) {
-        add_to_set(all->runtime, "hexlift");
-        return;
-    }
     const bool is_qnn = part->kind != HL_PART_CPU && part->kind != HL_PART_FOREIGN,
                is_litert = format == HL_FILE_TFLITE || format == HL_FILE_LITERTLM;
+    if (part->kind == HL_PART_BUNDLE) {
+        add_to_set(all->runtime, "hexlift");
+        add_to_set(all->runtime, is_litert ? "libLiteRtDispatch_Hexlift.so" : "");
+        return;
+    }
     add_to_set(all->runtime, is_qnn && is_litert ? "libLiteRtDispatch_Qualcomm.so" : part->backend);
     if (is_qnn)
         add_to_set(all->runtime, "QNN");

@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from hexlift import _c
 from hexlift._graph import Graph
@@ -55,14 +55,26 @@ class Bundle(_c.Handle):
     def __init__(self, graph: Graph) -> None:
         inputs, outputs = _c.array(_c.Port, graph.inputs), _c.array(_c.Port, graph.outputs)
         super().__init__("bundle", graph, inputs, len(inputs), outputs, len(outputs))
-        size_of = _c.function("shape_bytes")
-        self._input_bytes = [size_of(ctypes.byref(port.shape)) for port in graph.inputs]
+
+    @classmethod
+    def decode(cls, data: bytes, name: str) -> Self:
+        """One graph of an encoded file."""
+        bundle = cls.__new__(cls)
+        _c.check("bundle_decode_named", data, len(data), _c.text(name), bundle._slot("bundle"))
+        return bundle
+
+    def _input_bytes(self) -> list[int]:
+        sizes: list[int] = []
+        while address := _c.function("bundle_input")(self, len(sizes)):
+            shape = _c.Port.from_address(address).shape
+            sizes.append(_c.function("shape_bytes")(ctypes.byref(shape)))
+        return sizes
 
     def quantize(self, quantizer: Quantizer, samples: Sequence[Sequence[Any]]) -> None:
         """A sample has the data of each input, as a contiguous buffer such as a NumPy array."""
         views = [[memoryview(data).cast("B") for data in sample] for sample in samples]
         for index, sample in enumerate(views):
-            if [len(data) for data in sample] != self._input_bytes:
+            if [len(data) for data in sample] != self._input_bytes():
                 raise ValueError(f"sample {index + 1} does not have the sizes of the inputs")
         failures: list[BaseException] = []
 

@@ -178,9 +178,13 @@ class Handle:
     """An hl_KIND, which is made by hl_KIND_create and destroyed with this object."""
 
     def __init__(self, kind: str, *arguments: Any) -> None:
+        check(f"{kind}_create", *arguments, self._slot(kind))
+
+    def _slot(self, kind: str) -> Any:
+        """Where the call that makes it is to put it."""
         self._as_parameter_ = c_void_p()
         self._destroy = function(f"{kind}_destroy")
-        check(f"{kind}_create", *arguments, ctypes.byref(self._as_parameter_))
+        return ctypes.byref(self._as_parameter_)
 
     def __del__(self) -> None:
         if self._as_parameter_:

@@ -14,12 +14,14 @@ enum { CODE_CUSTOM_NAME = 1, GRAPH_OPS = 3, METADATA_NAME = 0, METADATA_BUFFER =
 enum { OP_CODE = 0, OP_OPTIONS = 5, OP_OPTIONS_OFFSET = 9 };
 enum { BUFFER_DATA = 0, BUFFER_OFFSET = 1 };
 
-enum { STAMP_FIELD_BYTES = 125 };
+enum { STAMP_FIELD_BYTES = 125, REMEMBERED = 256 };
 
 typedef struct tflite {
     hl_needs *needs;
     hl_flatbuffer buffer;
     char maker[STAMP_FIELD_BYTES + 1], soc[STAMP_FIELD_BYTES + 1];
+    uint64_t bundles[REMEMBERED]; // The offsets of the latest ones.
+    size_t bundle_count;
 } tflite;
 
 // Bytes are in the FlatBuffer, or if a model is large, after it, with their size in the next slot.
@@ -58,6 +60,15 @@ static hl_status add_stamped_target(const tflite *t, hl_needs_entry *entry, hl_e
     return hl_needs_add_target(t->needs, entry, chip, &(hl_context_info){.soc = t->soc}, err);
 }
 
+// Ops that share weights have one bundle, whose bytes count for the first.
+static void count_once(tflite *t, hl_part *part, uint64_t offset) {
+    for (size_t i = 0; i < t->bundle_count && i < REMEMBERED; i++)
+        if (t->bundles[i] == offset)
+            part->bytes = 0;
+    if (part->bytes > 0)
+        t->bundles[t->bundle_count++ % REMEMBERED] = offset;
+}
+
 static hl_status take_dispatch(tflite *t, hl_fb_table op, hl_error *err) {
     const hl_span options = bytes_of(op, OP_OPTIONS, OP_OPTIONS_OFFSET);
     HL_TRY(hl_needs_pay(t->needs, options.bytes, err));
@@ -75,7 +86,10 @@ static hl_status take_dispatch(tflite *t, hl_fb_table op, hl_error *err) {
     HL_TRY(hl_needs_add(t->needs, is_qnn ? HL_PART_QNN_CONTEXT : HL_PART_FOREIGN, name,
                         hl_span_of(t->maker), &entry, err));
     HL_TRY(add_stamped_target(t, entry, err));
-    return hl_needs_take_payload(t->needs, entry, bytecode, err);
+    HL_TRY(hl_needs_take_payload(t->needs, entry, bytecode, err));
+    if (entry->part.kind == HL_PART_BUNDLE)
+        count_once(t, &entry->part, offset);
+    return HL_OK;
 }
 
 static hl_status take_op(tflite *t, hl_fb_list codes, hl_fb_table op, hl_error *err) {

@@ -19,16 +19,19 @@ import java.util.zip.CRC32;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 
-/** Copies Qualcomm's libraries for one Hexagon version, and all other DSP code, out of APKs. */
+/**
+ * Copies out of APKs Qualcomm's libraries for one Hexagon version, all other DSP code, and the
+ * libraries that LiteRT looks for in a folder.
+ */
 final class Unpacker {
     // Only the first group, which has no slash, becomes a file's name, so no entry can leave the
     // folder. Skels may be assets, where Google Play does not ask for 16 KiB alignment.
     private static final Pattern ENTRY =
             Pattern.compile(
                     "(?:lib/arm64-v8a|assets(?:/[^./][^/]*){0,16})/(\\w[\\w.+-]{0,127}\\.so)");
-    private static final Pattern QUALCOMM =
+    private static final Pattern WANTED =
             Pattern.compile(
-                    "lib(?:Qnn\\w+|LiteRt(?:Dispatch|CompilerPlugin)_Qualcomm"
+                    "lib(?:Qnn\\w+|LiteRt(?:Dispatch|CompilerPlugin)_(?:Qualcomm|Hexlift)"
                             + "|onnxruntime_providers_qnn)\\.so");
     // Others' code for one version may also serve later ones.
     private static final Pattern VERSION = Pattern.compile("lib(?:Qnn|Snpe)[A-Za-z]+?V(\\d{2,3})");
@@ -64,7 +67,7 @@ final class Unpacker {
                     Matcher match = ENTRY.matcher(entry.getName());
                     if (match.matches()
                             && fits(match.group(1), hexagonVersion)
-                            && (QUALCOMM.matcher(match.group(1)).matches()
+                            && (WANTED.matcher(match.group(1)).matches()
                                     || isForHexagon(zip, entry))) {
                         add(match.group(1), new Library(apk, entry));
                     }

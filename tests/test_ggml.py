@@ -9,8 +9,8 @@ from programs import HOSTS, PLUGIN, SANITIZED, run, run_on_dsp
 # A filter of ops, which can hold no parenthesis, and its passes: of the small cases, and of all.
 GROUPS = {
     "attention": ("FLASH_ATTN_EXT", 1431, 5696),
-    "matmul": ("MUL_MAT.*", 2599, 3161),
-    "others": ("^[^FM]|^F[^L]|^FL[^A]|^M[^U]|^MUL$|^MU[^L]|^MUL_[^M]", 5097, 10506),
+    "matmul": ("MUL_MAT.*", 2599, 4127),
+    "others": ("^[^FM]|^F[^L]|^FL[^A]|^M[^U]|^MUL$|^MU[^L]|^MUL_[^M]", 5097, 11342),
 }
 LARGE = (
     r"[\[,]\d{4}|\b(m|n|k|r|kv|nh)=\d{4}|hsk=\d{3}|nb=\d\d|nr23=\[\d\d"

@@ -311,6 +311,39 @@ def test_quantized_weights_of_float_layers(route):
         assert bits == ["8", "4", "4", "4"]
 
 
+@pytest.mark.parametrize("route", ["hvx", "qnn"])
+def test_activations_of_16_bits(route):
+    g, scales = Cases(), np.linspace(0.0005, 0.002, 8)
+    # The ends are floats, as LiteRT's Python has no buffers of int16.
+    x = g.op("QUANTIZE", g.feed(g.normal(1, 6, 6, 16)), type="int16", coding=coding(1e-4))
+    w = g.constant(g.integers(-127, 128, 8, 3, 3, 16, type="int8"), coding(scales))
+    bias = g.constant(g.integers(-99999, 99999, 8, type="int64"), coding(scales * 1e-4))
+    y = g.op("CONV_2D", x, w, bias, options=s.Conv2DOptionsT(SAME, 1, 1), coding=coding(4e-4))
+    y = g.op("ADD", y, y, options=s.AddOptionsT(), coding=coding(9e-4))
+    g.case("DEQUANTIZE", y, type="float32")
+    expected, actual, report = run_both(g, route)
+    assert sqnr(expected["DEQUANTIZE_0"], actual["DEQUANTIZE_0"]) >= LEAST_SQNR[route]
+    assert route == "qnn" or any("a16w8" in (node["kernel"] or "") for node in report["nodes"])
+
+
+@pytest.mark.parametrize("route", ["hvx", "qnn"])
+def test_other_float_layers_with_int8_weights(route):
+    """The CPU rounds their inputs to 8 bits, and that sets the bound."""
+    g = Cases()
+    x = g.feed(g.normal(1, 6, 6, 32))
+
+    def weights(scale, *shape):
+        return g.constant(g.integers(-127, 128, *shape, type="int8"), coding(scale))
+
+    filters = weights(np.linspace(0.001, 0.002, 8), 8, 3, 3, 32)
+    g.case("CONV_2D", x, filters, g.normal(8), options=s.Conv2DOptionsT(SAME, 1, 1))
+    for columns in 32, 48:
+        dense = s.FullyConnectedOptionsT()
+        g.case("FULLY_CONNECTED", x, weights(0.01, 8, columns), None, options=dense)
+    expected, actual, _ = run_both(g, route)
+    assert min(sqnr(expected[name], actual[name]) for name in expected) >= 35
+
+
 def test_mediapipes_transposed_convolution():
     g = Cases()
     operands = g.feed(g.normal(1, 5, 4, 8)), g.normal(3, 3, 2, 8), g.normal(3)

@@ -135,6 +135,19 @@ def test_the_wheel():
 
 
 @pytest.mark.full
+def test_the_wheel_with_litert():
+    (wheel,) = (BUILD / "dist").glob("hexlift-*-py3-none-manylinux*.whl")
+    run(sys.executable, "-m", "venv", "env")
+    run("env/bin/pip", "install", f"{wheel}[litert]", "pillow")
+    compiling = "import sys, hexlift.litert; hexlift.litert.compile(sys.argv[1], 'npu.tflite')"
+    run("env/bin/python", "-c", compiling, MODELS / "resnet18.tflite")
+    files = "npu.tflite", PHOTOS / "test/imagenet_15_99.jpg", MODELS / "imagenet-labels.txt"
+    assert (
+        "goose" in run_on_dsp("env/bin/python", ROOT / "examples/litert_classify.py", *files).stdout
+    )
+
+
+@pytest.mark.full
 def test_pip_installs_from_git():
     pip_install(f"git+{ROOT.as_uri()}")
     check_environment()

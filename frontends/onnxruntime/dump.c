@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,33 +37,20 @@ bool ox_shows_layers(const ox_session *session) {
     return session->observer.layer || *hl_options_get(session->options, "dump_dir");
 }
 
-static float from_half(uint16_t bits) {
-    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    const float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? ldexpf((float)fraction, -24)
-                                       : ldexpf((float)(fraction + 1024), exponent - 25);
-    return bits >> 15 ? -size : size;
-}
-
-static float element_at(hl_type type, const void *data, size_t i) {
-    switch (type) {
-    case HL_F16:
-        return from_half(((const uint16_t *)data)[i]);
-    case HL_U8:
-        return ((const uint8_t *)data)[i];
-    case HL_I8:
-        return ((const int8_t *)data)[i];
-    case HL_U16:
-        return ((const uint16_t *)data)[i];
-    case HL_I16:
-        return ((const int16_t *)data)[i];
-    case HL_I32:
-        return (float)((const int32_t *)data)[i];
-    case HL_I64:
-        return (float)((const int64_t *)data)[i];
-    default:
-        return ((const float *)data)[i];
-    }
+// The builder folds a cast of a constant, and so converts any type.
+static hl_status to_floats(const fe_tensor *x, const void *data, float *floats, hl_error *err) {
+    const hl_shape flat = {x->type, 1, {fe_count(x)}};
+    hl_graph *graph;
+    hl_status status = hl_graph_create(&graph, err);
+    if (status != HL_OK)
+        return status;
+    const hl_value all = hl_graph_cast(graph, hl_graph_constant(graph, &flat, data), HL_F32);
+    const float *numbers = hl_graph_read(graph, all);
+    for (int64_t i = 0; numbers && i < flat.dims[0]; i++)
+        floats[i] = (numbers[i] - (float)x->zero) * (x->scale != 0 ? x->scale : 1);
+    status = hl_graph_status(graph, err);
+    hl_graph_destroy(graph);
+    return status;
 }
 
 static bool write_npy(FILE *file, const fe_tensor *shape, hl_type type, const void *data) {
@@ -111,17 +97,14 @@ hl_status ox_show_layer(const ox_session *session, size_t number, hl_onnx_layer 
     float *floats = calloc(layer.count + 1, sizeof *floats);
     if (!floats)
         return fe_no_memory(err);
-    for (size_t i = 0; i < layer.count; i++)
-        floats[i] = (element_at(shape->type, data, i) - (float)shape->zero) *
-                    (quantized ? shape->scale : 1);
+    hl_status status = layer.count > 0 ? to_floats(shape, data, floats, err) : HL_OK;
     layer.data = floats;
-    if (session->observer.layer)
+    if (status == HL_OK && session->observer.layer)
         session->observer.layer(session->observer.context, &layer);
     const char *folder = hl_options_get(session->options, "dump_dir");
-    const hl_status status =
-        !*folder ? HL_OK
-                 : dump(folder, number, layer.name, shape, quantized ? HL_F32 : shape->type,
-                        quantized ? floats : data, err);
+    if (status == HL_OK && *folder)
+        status = dump(folder, number, layer.name, shape, quantized ? HL_F32 : shape->type,
+                      quantized ? floats : data, err);
     free(floats);
     return status;
 }

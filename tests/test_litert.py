@@ -18,7 +18,7 @@ from litert_decoder import decoder
 from litert_runs import CPU, NPU, Runner, compiled, declined, on_npu, sqnr
 from programs import BUILD, HEXLIFT, MODELS, ROOT, SANITIZED, run
 from test_litert_ops import GROUPS, LEAST_SQNR, Cases
-from tflite_writer import Graph, Model
+from tflite_writer import SAME, Graph, Model, coding
 
 COMPILER, DISPATCH = "libLiteRtCompilerPlugin_Hexlift.so", "libLiteRtDispatch_Hexlift.so"
 WEIGHTS = np.float32(np.cos(np.arange(32 * 64)).reshape(32, 64))
@@ -142,19 +142,74 @@ def test_an_open_batch_is_one_and_another_size_is_an_error():
             runner([X])
 
 
-def test_the_body_of_a_loop():
+def test_a_transposed_convolution_whose_result_has_open_sizes():
+    g = Cases()
+    operands = [1, 6, 6, 2], g.normal(2, 3, 3, 4), g.op("NEG", g.feed(g.normal(1, 3, 3, 4)))
+    spread = s.TransposeConvOptionsT(SAME, 2, 2)
+    y = g.op("TRANSPOSE_CONV", *operands, options=spread, shape=[1, -1, -1, 2])
+    g.case("SUM", y, [1, 2], options=s.ReducerOptionsT(), shape=[1, 2])
+    check_against_cpu(g, ["TRANSPOSE_CONV", "SUM"])
+
+
+def test_a_result_of_unknown_rank_is_not_taken_for_a_scalar():
+    g = Cases()
+    x = g.op("ABS", g.feed(X), shape=X.shape)
+    y = g.op("NEG", g.op("ATAN2", x, X, shape=[]), shape=[])
+    g.case("RESHAPE", y, [X.size], shape=[X.size])
+    check_against_cpu(g, ["ATAN2", "NEG", "RESHAPE"])
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_an_op_whose_result_is_unused(is_cut):
+    g = Cases()
+    x = g.feed(X)
+    y = g.op("ABS", x)
+    y = g.op("ATAN2", y, x) if is_cut else y
+    g.output("y", y)
+    g.op("NEG", y if is_cut else g.feed(X))
+    check_against_cpu(g, ["ATAN2", "NEG"] * is_cut)
+
+
+def test_weights_that_the_cpu_reads_in_its_own_way():
+    """Beside floats it takes uint8 for int8, and a convolution ignores the zero point."""
+    g, conv = Cases(), s.Conv2DOptionsT(SAME, 1, 1)
+    x = g.op("NEG", g.feed(g.normal(1, 3, 3, 32)))
+    matrix = g.constant(g.integers(0, 256, 8, 32, type="uint8"), coding(0.01))
+    g.output("y", dense(g, x, matrix))
+    g.case("EMBEDDING_LOOKUP", g.feed(np.int32([1, 7])), matrix, type="float32")
+    for type, zero in ("uint8", 0), ("int8", 30):
+        filters = g.constant(g.integers(-127, 128, 8, 1, 1, 32, type=type), coding(0.01, zero))
+        g.case("CONV_2D", x, filters, g.normal(8), options=conv)
+    check_against_cpu(g, ["FULLY_CONNECTED", "EMBEDDING_LOOKUP", "CONV_2D", "CONV_2D"])
+
+
+def test_widened_weights_with_a_namesake_in_another_signature():
+    model = Model()
+    for key in "widened", "computed":
+        g = Graph(model, key)
+        x, half = g.input("x", "float32", X.shape), g.constant(np.float16(X))
+        op = ("DEQUANTIZE", half) if key == "widened" else ("ATAN2", x, x)
+        g.output("y", g.op("ADD", g.op(*op, type="float32", name="w"), g.op("ATAN2", x, x)))
+    model = model.finish()
+    with on_npu(model) as runner:
+        for key in runner.signatures:
+            assert sqnr(Runner(model)([X], key)["y"], runner([X], key)["y"]) >= LEAST_SQNR["hvx"]
+
+
+@pytest.mark.parametrize("shape", [X.shape, [-1, 64]])
+def test_the_body_of_a_loop(shape):
     g = Cases()
     test, body = Graph(g.model, ""), Graph(g.model, "")
     (count, _), (steps, x) = (
-        (each.input("", "int32", [1]), each.input("", "float32", X.shape)) for each in (test, body)
+        (each.input("", "int32", [1]), each.input("", "float32", shape)) for each in (test, body)
     )
     test.output("", test.op("LESS", count, 3, type="bool", shape=[1]))
     body.output("", body.op("ADD", steps, 1, shape=[1]))
-    body.output("", body.op("TANH", x, shape=X.shape))
-    results = [g.tensor("steps", "int32", [1]), g.tensor("y", "float32", X.shape)]
+    body.output("", body.op("TANH", x, shape=shape))
+    results = [g.tensor("steps", "int32", [1]), g.tensor("y", "float32", shape)]
     g.add("WHILE", [g.feed(np.int32([0])), g.feed(X)], results, s.WhileOptionsT(1, 2))
-    g.output("y", results[1])
-    check_against_cpu(g, ["WHILE"])
+    g.case("SUM", results[1], [0], options=s.ReducerOptionsT(), shape=[64])
+    check_against_cpu(g, ["WHILE", *["TANH", "SUM"] * (-1 in shape)])
 
 
 @pytest.mark.parametrize("name", ["acme.softsign", "odml.npu_call", "odml.cpu_call"])

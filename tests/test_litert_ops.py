@@ -114,12 +114,19 @@ def images(g):
             g.case("RESIZE_BILINEAR", x, size, options=linear)
             nearest = s.ResizeNearestNeighborOptionsT(corners, centers)
             g.case("RESIZE_NEAREST_NEIGHBOR", x, size, options=nearest)
+    # At these sizes, the CPU's floats put a pixel on the other side of a boundary.
+    wide = g.feed(g.normal(1, 14, 26, 1))
+    for corners, centers in (False, False), (True, False), (False, True):
+        nearest = s.ResizeNearestNeighborOptionsT(corners, centers)
+        for size in [46, 22], [47, 23], [23, 11]:
+            g.case("RESIZE_NEAREST_NEIGHBOR", wide, size, options=nearest)
 
 
 def shapes(g):
     x, y = g.feed(g.normal(2, 4, 6, 8)), g.feed(g.normal(2, 4, 6, 8))
     row, pads = g.feed(g.normal(4, 1, 6)), [[0, 0], [1, 2], [3, 0], [0, 1]]
     g.case("RESHAPE", x, [-1, 3, 16])
+    g.case("RESHAPE", g.feed(g.normal(1)), np.int32([]))
     g.case("SQUEEZE", row, options=s.SqueezeOptionsT([1]))
     g.case("EXPAND_DIMS", row, -1)
     g.case("BROADCAST_TO", row, [2, 4, 3, 6])
@@ -160,6 +167,7 @@ def lines_and_indices(g):
     truths, ids = g.feed(g.integers(0, 3, 6, 3, type="bool")), g.feed(np.int32([4, 0, 2]))
     for op in "MEAN", "REDUCE_MAX", "REDUCE_MIN", "SUM":
         g.case(op, x, [0, -1], options=s.ReducerOptionsT(op == "SUM"))
+    g.case("SUM", x, np.int32([]), options=s.ReducerOptionsT())
     g.case("REDUCE_PROD", x, [0], options=s.ReducerOptionsT())
     g.case("MEAN", distinct, [0, 1, 2], options=s.ReducerOptionsT())
     g.case("REDUCE_ALL", truths, [1], options=s.ReducerOptionsT())
@@ -227,6 +235,9 @@ def quantized(g):
         options=s.AddOptionsT(),
         **wide,
     )
+    for declared in None, coding(1):  # The CPU pays no heed to a bias's own scale.
+        operands = weights(32, 32)[0], g.constant(g.integers(-9999, 9999, 32), declared)
+        g.case("FULLY_CONNECTED", x, *operands, options=s.FullyConnectedOptionsT(), **wide)
     g.case("MUL", x, x, options=s.MulOptionsT(), **wide)
     g.case("MEAN", x, [1, 2], options=s.ReducerOptionsT(True), coding=q)
     for op in "AVERAGE_POOL_2D", "MAX_POOL_2D":
@@ -342,6 +353,24 @@ def test_other_float_layers_with_int8_weights(route):
         g.case("FULLY_CONNECTED", x, weights(0.01, 8, columns), None, options=dense)
     expected, actual, _ = run_both(g, route)
     assert min(sqnr(expected[name], actual[name]) for name in expected) >= 35
+
+
+def test_floor_division_of_the_largest_integers():
+    g, x, y = Cases(), np.int32([2**31 - 1, 1 - 2**31, -6]), np.int32([-3, 3, 3])
+    g.case("FLOOR_DIV", g.feed(x), g.feed(y))
+    assert np.array_equal(run_both(g, "hvx")[1]["FLOOR_DIV_0"], x // y)
+
+
+@pytest.mark.parametrize("route", ["hvx", "qnn"])
+def test_an_index_beyond_its_row_is_an_error(route, capfd):
+    g = Cases()
+    g.case("GATHER_ND", g.feed(x := g.normal(5, 3)), g.feed(np.int32([[1, 2]])))
+    with on_npu(g.model.finish(), route) as runner:
+        assert np.allclose(runner(g.feeds)["GATHER_ND_0"], x[1, 2], 1e-3)
+        for column in -1, 3:
+            with pytest.raises(RuntimeError):
+                runner([x, np.int32([[1, column]])])
+            assert "out of range" in capfd.readouterr().err
 
 
 def test_mediapipes_transposed_convolution():

@@ -82,7 +82,7 @@ static hl_status add_files(job *j, LiteRtModel *partitions, hl_error *err) {
         LR_ASK(services->subgraph(partitions, i, &subgraph), err);
         FE_TRY(lr_model_read(&j->models[i], services, subgraph, err));
     }
-    FE_TRY(lr_share_weights(j->models, count, j->families, err));
+    FE_TRY(lr_share_weights(j->models, count, j->compiler->given, j->families, err));
     for (size_t i = 0; i < count; i++)
         if (!*j->compiled->entries[i].name)
             FE_TRY(add_file(j, i, err));

@@ -3,7 +3,7 @@
 #ifndef HL_LITERT_COMPILER_H
 #define HL_LITERT_COMPILER_H
 
-#include "frontends/litert/support.h"
+#include "frontends/litert/weights.h"
 #include "hexlift/backend.h"
 
 // An op that is left to the CPU.
@@ -19,6 +19,8 @@ struct lr_compiler {
     fe_arena arena;
     lr_declined *declined, **declined_end;
     const LiteRtSubgraph *offered; // The latest.
+    bool bodies_vary;              // A loop or branch has open sizes, which it sets in its bodies.
+    lr_given *given;
 };
 
 // A bundle's file. Partitions that share weights are graphs of one.

@@ -32,9 +32,11 @@ static hl_status read_plain(lr_model *model, LiteRtTensor *source, lr_value **ou
     LR_ASK(services->tensor_index(source, &value->index), err);
     LR_ASK(services->weights(source, &weights), err);
     LR_ASK(services->weights_data(weights, &value->data, &value->bytes), err);
+    FE_TRY(read_type(services, value, err));
+    // To LiteRT an empty list is a constant. It is the shape of a scalar, for one.
     if (value->bytes == 0)
-        value->data = NULL;
-    return read_type(services, value, err);
+        value->data = value->rank == 1 && value->dims[0] == 0 ? "" : NULL;
+    return HL_OK;
 }
 
 static hl_status read_blocks(lr_model *model, lr_value *value, hl_error *err) {
@@ -93,6 +95,7 @@ static hl_status read_operands(lr_model *model, lr_node *node, hl_error *err) {
         else
             LR_ASK(model->services->op_output(node->source, i - node->input_count, &tensor), err);
         FE_TRY(find_value(model, tensor, &node->inputs[i], err));
+        node->inputs[i]->is_used |= i < node->input_count;
     }
     return HL_OK;
 }
@@ -132,6 +135,7 @@ static hl_status read_ports(lr_model *model, LiteRtSubgraph *subgraph, hl_error 
         else
             LR_ASK(model->services->output(subgraph, i - model->input_count, &tensor), err);
         FE_TRY(find_value(model, tensor, &model->inputs[i], err));
+        model->inputs[i]->is_used |= i >= model->input_count;
     }
     return HL_OK;
 }

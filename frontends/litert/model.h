@@ -21,6 +21,8 @@ struct lr_value {
     int rank;
     int64_t dims[LR_MAX_RANK]; // With 1 for an open size, as LiteRT has until it is resized.
     bool is_open;
+    bool is_used;     // By an op, or as an output.
+    bool is_from_cpu; // Set while the ops are chosen.
 
     const void *data; // Of weights. Else NULL.
     size_t bytes;

@@ -73,7 +73,7 @@ static int64_t zero_at(const lr_per_channel *q, uint64_t channel) {
     return zero;
 }
 
-static bool is_symmetric(const lr_value *value) {
+bool lr_is_symmetric(const lr_value *value) {
     if (value->coding != LR_PER_CHANNEL)
         return value->coding == LR_PER_BLOCK ? !value->zeros : value->per_tensor.zero == 0;
     for (uint64_t i = 0; i < value->per_channel.count; i++)
@@ -123,7 +123,7 @@ static fe_tensor dequantize(fe_builder *b, const lr_value *value, fe_tensor x) {
         return decode_blocks(b, value, x);
     if (value->coding == LR_PER_TENSOR)
         return fe_scale(b, q->zero ? fe_with(b, HL_SUB, x, (double)q->zero) : x, q->scale);
-    if (!is_symmetric(value))
+    if (!lr_is_symmetric(value))
         x = fe_sub(b, x, per_channel(b, value, HL_I64, value->per_channel.zeros));
     return fe_mul(b, x, per_channel(b, value, HL_F32, value->per_channel.scales));
 }
@@ -135,6 +135,19 @@ fe_tensor lr_decode(fe_builder *b, const lr_value *value) {
     if (value->coding != LR_PLAIN)
         return dequantize(b, value, x);
     return x.type == HL_F16 ? fe_cast(b, x, HL_F32) : x;
+}
+
+fe_tensor lr_decode_bias(fe_builder *b, const lr_value *bias, const lr_value *x,
+                         const lr_value *w) {
+    if ((bias->element != LR_INT32 && bias->element != LR_INT64) || x->coding != LR_PER_TENSOR ||
+        (w->coding != LR_PER_TENSOR && w->coding != LR_PER_CHANNEL))
+        return lr_decode(b, bias);
+    const fe_tensor sums = fe_cast(b, lr_stored(b, bias), HL_F32);
+    if (w->coding == LR_PER_TENSOR)
+        return fe_scale(b, sums, x->per_tensor.scale * w->per_tensor.scale);
+    const fe_tensor scales =
+        fe_constant(b, HL_F32, FE_DIMS((int64_t)w->per_channel.count), w->per_channel.scales);
+    return fe_mul(b, sums, fe_scale(b, scales, x->per_tensor.scale));
 }
 
 static fe_tensor quantize(fe_builder *b, const lr_value *value, fe_tensor y, hl_type type) {
@@ -159,7 +172,7 @@ void lr_encode(fe_builder *b, lr_value *value, fe_tensor y) {
 
 static bool fits_blocks(const lr_value *w) {
     if (!w->data || (w->element != LR_INT8 && w->element != LR_INT4) || w->coding == LR_PLAIN ||
-        w->rank != 2 || w->dims[1] % BLOCK != 0 || !is_symmetric(w))
+        w->rank != 2 || w->dims[1] % BLOCK != 0 || !lr_is_symmetric(w))
         return false;
     if (w->coding != LR_PER_BLOCK)
         return w->coding == LR_PER_TENSOR || w->per_channel.axis == 0;

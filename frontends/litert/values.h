@@ -15,10 +15,15 @@ static inline bool lr_is_constant(const lr_value *value) {
 // Whether it is weights with fewer elements than its sizes say, as sparse ones are.
 bool lr_is_cut_short(const lr_value *value);
 
+// Whether all its zero points are 0.
+bool lr_is_symmetric(const lr_value *value);
+
 // Its elements as they are: weights, or what has been loaded or computed.
 fe_tensor lr_stored(fe_builder *b, const lr_value *value);
 // HL_F32 if it is quantised or a float. Else its own integers.
 fe_tensor lr_decode(fe_builder *b, const lr_value *value);
+// Integers that are added to the sums of x times w have the scale of those, whatever they declare.
+fe_tensor lr_decode_bias(fe_builder *b, const lr_value *bias, const lr_value *x, const lr_value *w);
 // Rounds y to the value's type, and makes it the value's `stored`.
 void lr_encode(fe_builder *b, lr_value *value, fe_tensor y);
 

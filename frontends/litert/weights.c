@@ -17,14 +17,21 @@ static const lr_value *latest_output(const lr_model *models, size_t count, const
     return NULL;
 }
 
+// Whether it could be mistaken for a tensor of another subgraph.
+static bool is_ambiguous(const lr_value *input, const lr_given *given) {
+    for (; given; given = given->next)
+        if (given->index == input->index && strcmp(given->name, input->name) == 0)
+            return true;
+    return !*input->name;
+}
+
 // Lets the later one take them as the constants that they are.
-static void follow_widened(lr_model *models, size_t count) {
+static void follow_widened(lr_model *models, size_t count, const lr_given *given) {
     for (size_t m = 1; m < count; m++) {
         for (size_t i = 0; i < models[m].input_count; i++) {
             lr_value *input = models[m].inputs[i];
-            // With no name, it could be mistaken for a tensor of another signature.
-            const lr_value *output = *input->name ? latest_output(models, m, input) : NULL;
-            if (output)
+            const lr_value *output = latest_output(models, m, input);
+            if (output && output->widens && !is_ambiguous(input, given))
                 input->widens = output->widens;
         }
     }
@@ -70,8 +77,9 @@ static void join(size_t *families, size_t count, size_t a, size_t b) {
             families[m] = first;
 }
 
-hl_status lr_share_weights(lr_model *models, size_t count, size_t *out_families, hl_error *err) {
-    follow_widened(models, count);
+hl_status lr_share_weights(lr_model *models, size_t count, const lr_given *given,
+                           size_t *out_families, hl_error *err) {
+    follow_widened(models, count, given);
     for (size_t m = 0; m < count; m++)
         out_families[m] = m;
     const size_t use_count = list_uses(models, count, NULL);

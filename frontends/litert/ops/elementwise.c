@@ -74,7 +74,11 @@ static fe_tensor floor_div(fe_builder *b) {
     const fe_tensor x = lr_input(b, 0), y = lr_input(b, 1);
     if (x.type == HL_F32)
         return fe_unary(b, HL_FLOOR, fe_binary(b, HL_DIV, x, y));
-    return fe_binary(b, HL_DIV, fe_sub(b, x, fe_floor_remainder(b, x, y)), y);
+    // Division rounds toward zero. That is one too high where the two remainders differ.
+    const fe_tensor quotient = fe_binary(b, HL_DIV, x, y);
+    const fe_tensor left = fe_sub(b, x, fe_mul(b, quotient, y));
+    const fe_tensor is_high = fe_not(b, fe_binary(b, HL_EQUAL, left, fe_floor_remainder(b, x, y)));
+    return fe_sub(b, quotient, fe_cast(b, is_high, x.type));
 }
 
 static fe_tensor add_all(fe_builder *b) {

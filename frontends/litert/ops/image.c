@@ -1,4 +1,5 @@
 // Convolutions, pools and resizing. LiteRT has channels last, as the graph does.
+#include <math.h>
 #include <string.h>
 
 #include "frontends/litert/ops/op.h"
@@ -57,7 +58,10 @@ static void take_sizes(hl_window *window, const fe_tensor *w) {
 }
 
 static fe_tensor convolve(fe_builder *b, fe_tensor w, lr_option padding, lr_option dilations) {
-    const fe_tensor x = image(b, 0), bias = lr_optional_input(b, 2);
+    const fe_tensor x = image(b, 0), bias = lr_bias(b, 0, 2);
+    lr_refuse_old_weights(b);
+    if (fe_ok(b) && b->node->inputs[0]->coding == LR_PLAIN && !lr_is_symmetric(b->node->inputs[1]))
+        return fe_decline(b, "it has floats, and weights with a zero point; make them symmetric");
     hl_window window = start_window(b, padding);
     read_pair(b, (int)dilations, window.dilations);
     take_sizes(&window, &w);
@@ -77,6 +81,9 @@ static fe_tensor depthwise_conv(fe_builder *b) {
     return convolve(b, w, LR_DEPTHWISE_PADDING, LR_DEPTHWISE_DILATIONS);
 }
 
+static const char open_result[] =
+    "the model does not give its result's height and width; export it with fixed sizes";
+
 static fe_tensor spread(fe_builder *b, fe_tensor x, fe_tensor bias, hl_window window,
                         bool is_same) {
     const fe_tensor w = image(b, 1), y = lr_result(b, 0);
@@ -93,9 +100,11 @@ static fe_tensor spread(fe_builder *b, fe_tensor x, fe_tensor bias, hl_window wi
 }
 
 static fe_tensor transpose_conv(fe_builder *b) {
-    lr_arguments(b, 0, 4);
-    const fe_tensor x = image(b, 2);
-    return spread(b, x, lr_optional_input(b, 3), start_window(b, LR_TRANSPOSE_CONV_PADDING),
+    const fe_ints dims = lr_arguments(b, 0, 4);
+    const fe_tensor x = image(b, 2), y = lr_result(b, 0);
+    if (fe_at(dims, 1, 1) != fe_dim(&y, 1) || fe_at(dims, 2, 1) != fe_dim(&y, 2))
+        return fe_decline(b, "%s", open_result);
+    return spread(b, x, lr_bias(b, 2, 3), start_window(b, LR_TRANSPOSE_CONV_PADDING),
                   lr_int(b, LR_TRANSPOSE_CONV_PADDING) == 0);
 }
 
@@ -112,7 +121,9 @@ static fe_tensor mediapipe_transpose_conv(fe_builder *b) {
         return fe_invalid(b, "it lacks its padding and strides");
     memcpy(&options, data, sizeof options);
     const hl_window window = {.strides = {options.down, options.across}, .dilations = {1, 1}};
-    const fe_tensor x = image(b, 0);
+    const fe_tensor x = image(b, 0), y = lr_result(b, 0);
+    if (b->node->outputs[0]->is_open && (fe_dim(&y, 1) == 1 || fe_dim(&y, 2) == 1))
+        return fe_decline(b, "%s", open_result);
     return spread(b, x, lr_input(b, 2), window, options.padding == SAME);
 }
 
@@ -127,6 +138,22 @@ static fe_tensor pool(fe_builder *b) {
                                  : y;
 }
 
+// The CPU finds the nearest pixel in floats, which at a few sizes fall just short of a boundary.
+// For those it resizes the axis with a gather, and else it leaves x alone.
+static fe_tensor pick_as_cpu(fe_builder *b, fe_tensor x, int axis, int64_t size, bool corners,
+                             bool centers) {
+    enum { MOST_PIXELS = 1 << 20 };
+    const int64_t given = fe_dim(&x, axis), from = given - corners, to = size - corners;
+    int32_t *picks = to > 0 && size <= MOST_PIXELS ? fe_scratch(b, size, sizeof *picks) : NULL;
+    bool differs = false;
+    for (int64_t i = 0; picks && i < size; i++) {
+        const float at = ((float)i + (centers ? 0.5F : 0)) * ((float)from / (float)to);
+        picks[i] = (int32_t)fe_min((int64_t)(corners ? roundf(at) : at), given - 1);
+        differs |= picks[i] != ((2 * i + centers) * from + corners * to) / (2 * to);
+    }
+    return differs ? fe_gather(b, x, fe_constant(b, HL_I32, FE_DIMS(size), picks), axis) : x;
+}
+
 static fe_tensor resize(fe_builder *b) {
     const bool nearest = b->node->op->kind == HL_RESIZE_NEAREST;
     const bool corners = lr_flag(b, nearest ? LR_NEAREST_CORNERS : LR_BILINEAR_CORNERS);
@@ -139,8 +166,12 @@ static fe_tensor resize(fe_builder *b) {
                                       : nearest  ? HL_MAP_PIXEL_CENTER
                                                  : HL_MAP_HALF_PIXEL,
                            .rounding = corners ? HL_HALF_UP : HL_DOWN};
-    const fe_tensor x = nearest ? lr_input(b, 0) : image(b, 0);
+    fe_tensor x = nearest ? lr_input(b, 0) : image(b, 0);
     const fe_ints size = lr_arguments(b, 1, 2);
+    if (x.rank != 4)
+        return fe_invalid(b, "it needs 4 axes");
+    for (int i = 0; nearest && i < size.count; i++)
+        x = pick_as_cpu(b, x, 1 + i, size.items[i], corners, centers);
     const fe_tensor y = fe_resized(b, fe_resized(b, x, 1, fe_at(size, 0, 1)), 2, fe_at(size, 1, 1));
     return fe_needs_value(b, &y) ? fe_finish(b, y, hl_graph_resize(b->graph, x.value, y.dims, &how))
                                  : y;

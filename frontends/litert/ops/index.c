@@ -13,6 +13,7 @@ static fe_tensor embedding_lookup(fe_builder *b) {
     const fe_tensor ids = indices_input(b, 0);
     if (!lr_has_input(b, 1) || ids.rank != 1)
         return fe_invalid(b, "it needs a list of ids and a table");
+    lr_refuse_old_weights(b);
     const lr_blocks table = lr_as_blocks(b, b->node->inputs[1]);
     if (!table.blocks.present)
         return fe_gather(b, lr_input(b, 1), ids, 0);
@@ -43,7 +44,9 @@ static fe_tensor gather_nd(fe_builder *b) {
     fe_tensor flat = fe_slice(b, tuples, last, 0, 1);
     for (int axis = 1; axis < axes; axis++) {
         flat = fe_scale(b, flat, (double)x.dims[axis]);
-        flat = fe_add(b, flat, fe_slice(b, tuples, last, axis, 1));
+        // This gather changes no index, but refuses one that would reach into the next row.
+        const fe_tensor valid = fe_iota(b, tuples.type, x.dims[axis], 0, 1);
+        flat = fe_add(b, flat, fe_gather(b, valid, fe_slice(b, tuples, last, axis, 1), 0));
     }
     flat = fe_remove_axes(b, flat, 1U << last);
     return fe_gather(b, fe_merge_axes(b, x, 0, (int)axes), flat, 0);

@@ -11,6 +11,7 @@ static lr_blocks dynamic_weights(fe_builder *b) {
 static fe_tensor fully_connected(fe_builder *b) {
     if (lr_int(b, LR_DENSE_WEIGHTS_FORMAT) != 0)
         return fe_decline(b, "its weights are shuffled; export them in the default format");
+    lr_refuse_old_weights(b);
     const lr_blocks packed = dynamic_weights(b);
     const fe_tensor w = packed.blocks.present ? packed.blocks : lr_input(b, 1);
     fe_tensor x = lr_input(b, 0);
@@ -18,7 +19,7 @@ static fe_tensor fully_connected(fe_builder *b) {
         return fe_invalid(b, "it needs floats or quantised numbers, and a matrix of weights");
     x = fe_reshape(b, x, FE_DIMS(fe_count(&x) / w.dims[1], w.dims[1]));
     fe_tensor y = fe_mul(b, fe_dot(b, x, w), packed.factors);
-    y = fe_add(b, y, lr_optional_input(b, 2));
+    y = fe_add(b, y, lr_bias(b, 0, 2));
     // The activation goes before the reshape, where a route can fuse it.
     y = lr_activate(b, (lr_activation)lr_int(b, LR_DENSE_ACTIVATION), y);
     return fe_reshape_like(b, y, lr_result(b, 0));

@@ -39,6 +39,19 @@ fe_tensor lr_optional_input(fe_builder *b, size_t index) {
     return lr_has_input(b, index) ? lr_input(b, index) : FE_ABSENT;
 }
 
+fe_tensor lr_bias(fe_builder *b, size_t data, size_t index) {
+    if (!lr_has_input(b, index))
+        return FE_ABSENT;
+    lr_value *const *inputs = b->node->inputs;
+    return lr_decode_bias(b, inputs[index], inputs[data], inputs[1]);
+}
+
+void lr_refuse_old_weights(fe_builder *b) {
+    if (lr_has_input(b, 1) && b->node->inputs[1]->element == LR_UINT8 &&
+        b->node->outputs[0]->element == LR_FLOAT32)
+        fe_decline(b, "it has floats with uint8 weights; convert the model again, for int8 ones");
+}
+
 fe_ints lr_argument(fe_builder *b, size_t index) {
     const fe_tensor x = lr_input(b, index);
     if (fe_ok(b) && fe_count(&x) > 0 && !lr_is_constant(b->node->inputs[index]))

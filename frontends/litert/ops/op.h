@@ -5,7 +5,14 @@
 #include "frontends/litert/values.h"
 
 // Some codes of the schema's BuiltinOperator. The rest are in the table.
-enum { LR_DEQUANTIZE = 6, LR_CUSTOM = 32, LR_DENSIFY = 124, LR_COMPOSITE = 206 };
+enum {
+    LR_DEQUANTIZE = 6,
+    LR_CUSTOM = 32,
+    LR_IF = 118,
+    LR_WHILE = 119,
+    LR_DENSIFY = 124,
+    LR_COMPOSITE = 206
+};
 
 // The composite ops by which a model says where their bodies are to run.
 #define LR_CPU_CALL "odml.cpu_call"
@@ -36,6 +43,10 @@ void lr_translate(fe_builder *b, const lr_node *node);
 bool lr_has_input(const fe_builder *b, size_t index);
 fe_tensor lr_input(fe_builder *b, size_t index);
 fe_tensor lr_optional_input(fe_builder *b, size_t index); // Absent if it is left out.
+// The bias, if any, of a layer whose data is input `data` and whose weights are input 1.
+fe_tensor lr_bias(fe_builder *b, size_t data, size_t index);
+// Declines input 1 if it is uint8 and the result floats. Old converters stored signed weights so.
+void lr_refuse_old_weights(fe_builder *b);
 // An input that decides a shape, and so must be constant.
 fe_ints lr_argument(fe_builder *b, size_t index);
 // The same, for one with `count` numbers. After a failure it has none.

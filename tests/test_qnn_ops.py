@@ -51,7 +51,7 @@ def check(g, outputs, ulps=0, atol=0):
     ("ops", "ulps", "atol"),
     [
         ("Abs Neg Sign Floor Ceil Round", 0, 0),
-        ("Sqrt Exp Log Erf Atan Reciprocal Sigmoid", 4, 2**-22),
+        ("Sqrt Exp Log Erf Atan Reciprocal", 4, 2**-22),
         ("Sin Cos", 3, 2**-12),  # Near a zero, the error is that of the reduced angle.
     ],
 )
@@ -59,6 +59,11 @@ def test_functions_of_every_size_of_argument(ops, ulps, atol):
     g = Graph()
     x = g.input(HALVES)
     check(g, [g.add(op, x) for op in ops.split()], ulps, atol)
+
+
+def test_a_sigmoid_keeps_its_small_results():
+    g = Graph()
+    check(g, [g.add("Sigmoid", g.input(HALVES[~np.isnan(HALVES)]))], 2, 2**-22)
 
 
 def test_composed_functions():

@@ -125,11 +125,10 @@ static qn_id sign(qn_emitter *e, qn_id x) {
 }
 
 // QNN's gives 0 for all results below 0.002, such as faint scores and gates that are nearly shut.
+// From 9 on the result rounds to 1, and up to there the divisor is one that QNN gets right.
 static qn_id sigmoid(qn_emitter *e, qn_id x) {
-    const qn_id falling = qn_map(e, "Neg", qn_map(e, "Abs", x));
-    const qn_id small = qn_map(e, "Exp", qn_clip(e, falling, least_exponent, 0));
-    const qn_id top = qn_where(e, qn_with(e, "Less", x, 0), small, qn_number(e, x, 1));
-    return qn_keep_nan(e, x, qn_apply(e, "Div", top, qn_with(e, "Add", small, 1)));
+    const qn_id odds = qn_map(e, "Exp", qn_clip(e, x, least_exponent, 9));
+    return qn_apply(e, "Div", odds, qn_with(e, "Add", odds, 1));
 }
 
 static qn_id silu(qn_emitter *e, qn_id x) {

@@ -25,7 +25,7 @@ typedef struct emu_usage {
 
 #pragma GCC visibility push(default)
 
-void *rpcmem_alloc(int heap, uint32_t flags, int bytes);
+void *rpcmem_alloc(int heap, uint32_t flags, int size);
 void rpcmem_free(void *memory);
 int rpcmem_to_fd(void *memory);
 int fastrpc_mmap(int domain, int fd, void *address, int offset, size_t bytes, int flags);

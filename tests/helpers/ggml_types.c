@@ -32,7 +32,7 @@ static bool convert(ggml_backend_t backend, void *y, enum ggml_type to, enum ggm
 // Any bytes are blocks. A scale that is not finite gives NaN here, and maybe an infinity in ggml.
 // The DSP has no denormal numbers.
 static bool decode(ggml_backend_t backend, enum ggml_type type) {
-    for (size_t i = 0; i < sizeof x; i++)
+    for (size_t i = 0; i < COUNT * sizeof *x; i++)
         ((unsigned char *)x)[i] = (unsigned char)(lrand48() >> 8);
     ggml_get_type_traits(type)->to_float(x, want, COUNT);
     if (!convert(backend, got, GGML_TYPE_F32, type))

@@ -5,12 +5,12 @@
 #include "src/base/hash.h"
 
 qn_type qn_type_of(hl_type type) {
-    static const qn_type types[] = {
+    static const uint8_t types[] = {
         [HL_F32] = QN_F32, [HL_F16] = QN_F16,   [HL_I32] = QN_I32,
         [HL_I64] = QN_I64, [HL_BF16] = QN_BF16, [HL_U8] = QN_U8,
         [HL_I8] = QN_I8,   [HL_U16] = QN_U16,   [HL_I16] = QN_I16,
     };
-    return hl_is_blocked(type) ? QN_U8 : types[type];
+    return hl_is_blocked(type) ? QN_U8 : (qn_type)types[type];
 }
 
 hl_type qn_host_type(qn_type type) {

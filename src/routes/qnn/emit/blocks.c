@@ -36,7 +36,7 @@ static void fill_groups(const hl_tensor *source, const qn_form *form, uint8_t *y
     const hl_type type = source->shape.type, floats = qn_host_type(form->type);
     const float middle = (float)middle_of(hl_block_format_of(type));
     const uint32_t groups = hl_block_groups(type);
-    for (size_t i = 0; i < (size_t)qn_elements(form) / groups; i++) {
+    for (size_t i = 0; i * groups < (size_t)qn_elements(form); i++) {
         hl_block_parts parts;
         float numbers[sizeof parts.scales];
         hl_block_split_scales(type, source->data + i * hl_wire_unit_bytes(type), &parts);

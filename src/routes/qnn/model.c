@@ -17,7 +17,7 @@ hl_type qn_host_type(qn_type type) {
     static const hl_type types[] = {
         [QN_F32] = HL_F32, [QN_U8] = HL_U8,   [QN_I8] = HL_I8,   [QN_U16] = HL_U16,
         [QN_I16] = HL_I16, [QN_I32] = HL_I32, [QN_I64] = HL_I64, [QN_BOOL] = HL_U8,
-        [QN_F16] = HL_F16, [QN_U4] = HL_U8,   [QN_I4] = HL_U8,
+        [QN_F16] = HL_F16, [QN_U4] = HL_U8,   [QN_I4] = HL_U8,   [QN_BF16] = HL_BF16,
     };
     return types[type];
 }

@@ -37,7 +37,7 @@ ggml-plugin: build
 conda-llama: sources
 	@scripts/conda_llama.sh
 
-# Qualcomm's libraries, with their simulator. From then on, route=auto uses them for ONNX models.
+# Qualcomm's libraries, with their simulator. From then on, route=auto uses them, but for ggml.
 qnn: sources
 	@scripts/qnn.sh
 

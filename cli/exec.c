@@ -95,10 +95,12 @@ static int show_report(const hl_arguments *arguments, json_t *report, int status
     else if (report)
         hl_print_report(stderr, report);
     else if (status == 0)
-        fprintf(stderr,
-                "hexlift: there is no report, as %s did not start the plugin. Unless an error "
-                "above says why, build it to load ggml's backends at run time (GGML_BACKEND_DL)\n",
-                *arguments->operands);
+        fprintf(
+            stderr,
+            "hexlift: there is no report, as %s did not start the plugin. Unless an error "
+            "above says why, build it to load ggml's backends at run time (GGML_BACKEND_DL), or "
+            "for another framework, have it register hexlift\n",
+            *arguments->operands);
     if (status == 0 && !used && strcmp(hl_options_get(arguments->options, "strict"), "true") == 0)
         return hl_complain(HL_EXIT_FAILED, "strict is set, and %s ran nothing through hexlift",
                            *arguments->operands);

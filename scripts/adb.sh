@@ -66,7 +66,7 @@ fi
 say "Pushing to $remote"
 adb shell "rm -rf $remote/bin $remote/lib $remote/report.json && mkdir -p $remote/bin $remote/lib"
 adb push "$tree/bin/hexlift" "$remote/bin/" >&2
-adb push "$tree"/lib/*hexlift*.so "$remote/lib/" >&2
+adb push "$tree"/lib/*[Hh]exlift*.so "$remote/lib/" >&2
 [ ${#files[@]} = 0 ] || adb push "${files[@]}" "$remote/" >&2
 for name in ro.product.model ro.soc.manufacturer ro.soc.model ro.build.fingerprint; do
     printf '%s=%s\n' "$name" "$(adb shell getprop "$name")"

@@ -1,4 +1,4 @@
-"""Makes fixtures/version_1.hxl, which has every op, kind, type and section of format 1.
+"""Makes fixtures/version_1.hxl, which has ops 1 to 28 with their kinds, and types 1 to 10.
 
 That file stands for those that users already have, so it is never changed. Each output is named
 after what it tests, and NumPy gives its right value. To write it: python bundle_version_1.py FILE

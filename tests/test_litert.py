@@ -267,7 +267,11 @@ def test_a_compiled_file_holds_shared_weights_once(capfd):
 def test_contexts_spare_the_device_compiling(by_tool):
     Path("model.tflite").write_bytes(two_signatures())
     chips = "SM8550,SM8750"
-    path = apply_plugin("model.tflite", chips) if by_tool else compiled("model.tflite", soc=chips)
+    path = (
+        apply_plugin("model.tflite", chips)
+        if by_tool
+        else compiled("model.tflite", soc=chips + ",")
+    )
     assert json.loads(run(HEXLIFT, "inspect", "--json", path).stdout)["chips"] == [
         "SM8550",
         "SM8750",

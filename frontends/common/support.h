@@ -1,4 +1,4 @@
-// What the front ends in C all use: errors and arenas. Shared names begin with fe_.
+// What the ONNX Runtime and LiteRT front ends use: errors and arenas. Shared names begin with fe_.
 #ifndef HL_COMMON_SUPPORT_H
 #define HL_COMMON_SUPPORT_H
 

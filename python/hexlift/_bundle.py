@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from hexlift import _c
@@ -20,6 +20,14 @@ def find_chip(name: str) -> _c.Chip:
     found = ctypes.POINTER(_c.Chip)()
     _c.check("chip_find", _c.text(name), ctypes.byref(found))
     return found.contents
+
+
+def chip_names(listed: object) -> list[str]:
+    """The distinct chips of a collection, or of a text with commas."""
+    is_collection = isinstance(listed, Iterable) and not isinstance(listed, str)
+    items: Any = listed if is_collection else spell(listed).split(",")
+    names = (spell(getattr(item, "name", item)).strip() for item in items)
+    return list(dict.fromkeys(find_chip(name).name.decode() for name in names if name))
 
 
 class Options(_c.Handle):

@@ -38,7 +38,7 @@ static const struct refusal {
 } refusals[] = {
     {"offload_graph_io_quantization", "0|false",
      "the inner ONNX Runtime never computes on the CPU, so QNN quantises at its graph's edges"},
-    {"htp_bf16_enable", "0|false", "hexlift has no BF16 type, and gives QNN its floats as FP16"},
+    {"htp_bf16_enable", "0|false", "hexlift gives QNN its floats as FP16"},
     {"enable_block_quant_weight_optimization", "0|false",
      "it rounds the scales of blocks, and hexlift chooses the form of such weights itself"},
     {"skip_qnn_version_check", "0|false",

@@ -12,8 +12,6 @@ typedef struct hl_option_row {
 
 extern const hl_option_row hl_option_table[HL_OPTION_COUNT];
 
-#define HL_SWITCH_WORDS "false|true|0|1|no|yes|off|on"
-
 // The position of `typed` among choices that have "|" between them, or -1.
 int hl_choice_position(const char *choices, const char *typed);
 

@@ -64,6 +64,8 @@ hl_status hl_bundle_argmax(hl_bundle *bundle, size_t output, uint32_t axis, hl_e
         const hl_bundle old = *bundle;
         *bundle = *made;
         *made = old;
+        bundle->declined = old.declined;
+        made->declined = (hl_declined_nodes){0};
     }
     hl_bundle_destroy(made);
     return status;

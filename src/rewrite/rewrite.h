@@ -13,7 +13,7 @@ typedef struct hl_named_pass {
     hl_pass *run;
 } hl_named_pass;
 
-// Runs passes, and the verifier after each. The graph's aliases must be known.
+// Runs passes, and the verifier after each.
 hl_status hl_run_passes(hl_graph *graph, const hl_named_pass *passes, size_t count, hl_error *err);
 hl_pass hl_rewrite; // Runs those that the HVX route needs.
 

@@ -17,10 +17,6 @@ static const hl_route *route_of(const hl_options *options) {
     return find_route(hl_option_text(options, HL_OPTION_ROUTE));
 }
 
-static bool is_set_to(const hl_options *options, hl_option option, const char *value) {
-    return strcmp(hl_option_text(options, option), value) == 0;
-}
-
 static hl_status open_as(hl_backend *backend, const hl_route *route, const hl_options *options,
                          hl_error *err) {
     HL_TRY(route->open(options, &backend->info, &backend->report.counts, &backend->device, err));
@@ -30,7 +26,7 @@ static hl_status open_as(hl_backend *backend, const hl_route *route, const hl_op
 }
 
 hl_status hl_open_route(hl_backend *backend, const hl_options *options, hl_error *err) {
-    if (!is_set_to(options, HL_OPTION_ROUTE, "auto"))
+    if (!hl_option_is(options, HL_OPTION_ROUTE, "auto"))
         return open_as(backend, route_of(options), options, err);
     const hl_status status = open_as(backend, &hl_route_qnn, options, &backend->why_not_qnn);
     if (status == HL_OK || status == HL_INVALID)
@@ -48,7 +44,7 @@ const char *hl_route_choose(const hl_options *options, hl_error *why) {
     hl_counts counts = {0};
     void *device;
     hl_error_set(why, "%s", "");
-    if (!is_set_to(options, HL_OPTION_ROUTE, "auto") ||
+    if (!hl_option_is(options, HL_OPTION_ROUTE, "auto") ||
         hl_route_qnn.open(options, &info, &counts, &device, why) != HL_OK)
         return route_of(options)->name;
     hl_route_qnn.close(device);
@@ -59,7 +55,7 @@ const char *hl_route_choose(const hl_options *options, hl_error *why) {
 hl_status hl_options_accept(const hl_options *options, const hl_graph *graph, hl_error *err) {
     const hl_route *route = route_of(options);
     HL_TRY(hl_check_accepted(route, graph, err));
-    return route == &hl_route_qnn && is_set_to(options, HL_OPTION_FALLBACK, "cpu")
+    return route == &hl_route_qnn && hl_option_is(options, HL_OPTION_FALLBACK, "cpu")
                ? hl_qnn_accepts(options, graph, err)
                : HL_OK;
 }

@@ -153,6 +153,7 @@ static void declined_nodes_reach_the_report_of_a_later_run(void **state) {
     hl_bundle_destroy(bundle);
     OK(hl_bundle_decode(data, bytes, &bundle, &err));
     free(data);
+    OK(hl_bundle_argmax(bundle, 0, 0, &err));
     assert_int_equal(strlen(hl_bundle_declined(bundle, 1)->name), HL_LONGEST_NAME);
     assert_null(hl_bundle_declined(bundle, 2));
 

@@ -35,7 +35,7 @@ static double hard_swish(double x) {
     return x * fmin(fmax((x + 3) / 6, 0), 1);
 }
 
-// The bounds that dsp/kernels/functions.c states.
+// At least as tight as the bounds that dsp/kernels/functions.c states.
 static const struct {
     hl_unary kind;
     double (*function)(double);

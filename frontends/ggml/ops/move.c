@@ -119,11 +119,8 @@ hl_value hl_ggml_pad(hl_translation *t, hl_ggml_tensor node) {
     return x;
 }
 
-static int64_t reflected_source(hl_ggml_tensor node, int axis, int64_t place) {
-    const int64_t last = node->src[0]->ne[0] - 1, i = place - ggml_get_op_params_i32(node, 0);
-    return i < 0 ? -i : i > last ? 2 * last - i : i;
-}
-
 hl_value hl_ggml_pad_reflect(hl_translation *t, hl_ggml_tensor node) {
-    return hl_ggml_pick(t, node, hl_ggml_value(t, node->src[0]), 3, node->ne[0], reflected_source);
+    return hl_graph_pad_edges(t->graph, hl_ggml_value(t, node->src[0]), 3,
+                              ggml_get_op_params_i32(node, 0), ggml_get_op_params_i32(node, 1),
+                              HL_EDGE_REFLECT);
 }

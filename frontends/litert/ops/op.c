@@ -35,10 +35,6 @@ fe_tensor lr_input(fe_builder *b, size_t index) {
                                   : fe_invalid(b, "it lacks input %zu", index + 1);
 }
 
-fe_tensor lr_optional_input(fe_builder *b, size_t index) {
-    return lr_has_input(b, index) ? lr_input(b, index) : FE_ABSENT;
-}
-
 fe_tensor lr_bias(fe_builder *b, size_t data, size_t index) {
     if (!lr_has_input(b, index))
         return FE_ABSENT;

@@ -42,7 +42,6 @@ void lr_translate(fe_builder *b, const lr_node *node);
 
 bool lr_has_input(const fe_builder *b, size_t index);
 fe_tensor lr_input(fe_builder *b, size_t index);
-fe_tensor lr_optional_input(fe_builder *b, size_t index); // Absent if it is left out.
 // The bias, if any, of a layer whose data is input `data` and whose weights are input 1.
 fe_tensor lr_bias(fe_builder *b, size_t data, size_t index);
 // Declines input 1 if it is uint8 and the result floats. Old converters stored signed weights so.

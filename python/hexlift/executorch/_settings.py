@@ -8,7 +8,7 @@ from typing import Any
 from executorch.exir.backend.compile_spec_schema import CompileSpec
 
 from hexlift import _c
-from hexlift._bundle import Options, find_chip, spell
+from hexlift._bundle import Options, chip_names
 from hexlift.executorch import _qnn_spec
 
 # A model's file must not choose the files that an app loads or writes, nor the chip that it is on.
@@ -47,21 +47,15 @@ def _from_specs(specs: Iterable[Any]) -> dict[str, object]:
     return theirs | ours
 
 
-def _chip_names(listed: object) -> list[str]:
-    items = listed if isinstance(listed, list | tuple) else spell(listed).split(",")
-    names = (spell(getattr(item, "name", item)).strip() for item in items)
-    return list(dict.fromkeys(find_chip(name).name.decode() for name in names if name))
-
-
 def _read(given: dict[str, object]) -> Settings:
     chips: list[str] = []
     for name in [name for name in given if name.strip().lower() == "soc"]:
-        chips = _chip_names(given.pop(name))
+        chips = chip_names(given.pop(name))
     checked = Options(given)
     defaults = {info.name.decode(): info.default_value.decode() for info in _c.option_infos()}
     options = {name: checked[name] for name in defaults if checked[name] != defaults[name]}
     if "soc" in options:  # By one of Qualcomm's names for it.
-        chips = chips or _chip_names(options["soc"])
+        chips = chips or chip_names(options["soc"])
         del options["soc"]
     uses_contexts = checked["route"] in ("auto", "qnn") and checked["backend"] == "htp"
     return Settings(options, chips if uses_contexts and checked["prepare"] != "on_device" else [])

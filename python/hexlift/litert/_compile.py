@@ -12,7 +12,7 @@ from typing import Any
 from ai_edge_litert.tools import flatbuffer_utils
 
 from hexlift import _c
-from hexlift._bundle import Bundle, Options, Quantizer, encode, find_chip
+from hexlift._bundle import Bundle, Options, Quantizer, chip_names, encode
 from hexlift.litert import _cpu, _file
 from hexlift.litert._calibration import Calibration
 from hexlift.litert._paths import get_compiler_plugin_path
@@ -49,11 +49,6 @@ def _read(path: Path) -> Any:
     return model
 
 
-def _chip_names(soc: str | Iterable[str]) -> list[str]:
-    names = soc.split(",") if isinstance(soc, str) else soc
-    return list(dict.fromkeys(find_chip(name).name.decode() for name in names))
-
-
 def compile(
     model: str | os.PathLike[str],
     output: str | os.PathLike[str],
@@ -74,7 +69,7 @@ def compile(
     if target.exists() and target.samefile(source):
         raise ValueError(f"{target} would replace the model itself; give the output another name")
     try:
-        chips = _chip_names(soc)
+        chips = chip_names(soc)
         settings = Quantizer(quantizer or {}) if quantizer or calibration is not None else None
     except _c.Error as error:
         raise ValueError(str(error)) from None

@@ -8,10 +8,6 @@
 
 enum { OLDEST_HTP = 68 };
 
-static bool option_is(const hl_options *options, hl_option option, const char *value) {
-    return strcmp(hl_option_text(options, option), value) == 0;
-}
-
 static hl_status fit_htp(const hl_options *options, qn_target *target, hl_error *err) {
     const hl_chip *chip = &target->chip;
     if (chip->hexagon_version != 0 && chip->hexagon_version < OLDEST_HTP)
@@ -27,7 +23,7 @@ static hl_status fit_htp(const hl_options *options, qn_target *target, hl_error 
                        chip->name, chip->hexagon_version);
     if (chip->has_fp16 || chip->qnn_id == 0)
         return HL_OK;
-    if (option_is(options, HL_OPTION_PRECISION, "fp16"))
+    if (hl_option_is(options, HL_OPTION_PRECISION, "fp16"))
         return hl_fail(err, HL_UNSUPPORTED,
                        "precision is fp16, but QNN has no FP16 on %s; quantise the model and unset "
                        "precision, or set route to hvx",
@@ -42,11 +38,11 @@ hl_status qn_target_choose(const hl_options *options, qn_target *out_target, hl_
     hl_chip_source source;
     HL_TRY(hl_chip_detect(options, &out_target->chip, &source, err));
     out_target->has_dsp = source != HL_CHIP_EMULATED;
-    if (option_is(options, HL_OPTION_PRECISION, "quantized"))
+    if (hl_option_is(options, HL_OPTION_PRECISION, "quantized"))
         out_target->no_floats = "precision is quantized; quantise the model, or unset precision";
-    if (!option_is(options, HL_OPTION_BACKEND, "gpu"))
+    if (!hl_option_is(options, HL_OPTION_BACKEND, "gpu"))
         return fit_htp(options, out_target, err);
-    if (option_is(options, HL_OPTION_PRECISION, "fp32"))
+    if (hl_option_is(options, HL_OPTION_PRECISION, "fp32"))
         out_target->floats = QN_F32;
     return HL_OK;
 }

@@ -1,4 +1,4 @@
-"""Ops that work on each element. A kind is the name of an enumerator of graph.h, less the HL_."""
+"""Ops that work on each element. A kind is the name of an enumerator of kinds.h, less the HL_."""
 
 import math
 

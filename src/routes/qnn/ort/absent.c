@@ -25,6 +25,8 @@ const qn_stack_info *qn_stack_describe(const qn_stack *stack) {
     return NULL;
 }
 
+void qn_stack_want_contexts(qn_stack *stack) {}
+
 void qn_stack_keep_counts(qn_stack *stack, hl_counts *counts) {}
 
 hl_status qn_session_compile(qn_stack *stack, const qn_model *model, bool *refused,

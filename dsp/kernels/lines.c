@@ -29,7 +29,7 @@ void hl_scan_scalar(hl_line y, hl_line x, uint32_t kind) {
 // --- The best k so far are a heap with the worst on top, which most elements fail to beat. ---
 
 // The greater the key, the better. One of 32 bits has its index, inverted, in its low half, so that
-// ties need no test of their own. Only `wide` entries, of 64-bit elements, use the other field.
+// ties need no test of their own. Only `wide` entries, with keys of 64 bits, use the other field.
 typedef struct entry {
     int64_t key;
     uint32_t index;

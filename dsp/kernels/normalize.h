@@ -17,7 +17,7 @@ typedef struct hl_affine {
     bool weight_repeats, bias_repeats;
 } hl_affine;
 
-// y = (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias, for a row of any length. If any
+// y = (x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias. If any
 // x is not finite, every y is NaN. Before the weight, the error is below 2 units in the last place
 // of the row's largest result, plus sqrt(count) / 64 where one outlier dwarfs the rest.
 void hl_layer_norm_f32_hvx(float *y, const float *x, size_t count, float epsilon,
